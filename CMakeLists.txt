@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.28)
+project(ingot VERSION 0.1.0 LANGUAGES CXX)
+
+include(cmake/flags.cmake)
+include(cmake/rooms.cmake)
+
+find_package(absl REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(indicators REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(utf8proc REQUIRED)
+find_library(PCRE2 pcre2-8 REQUIRED)
+find_library(XXHASH xxhash REQUIRED)
+
+# One shared library serves the program, Python and the tests.
+add_library(ingot SHARED)
+target_include_directories(ingot PUBLIC include)
+target_link_options(ingot PRIVATE LINKER:-z,defs LINKER:--build-id LINKER:-Bsymbolic-functions
+                    LINKER:--version-script,${PROJECT_SOURCE_DIR}/cmake/exports.map)
+export(TARGETS ingot FILE ingot-targets.cmake)
+
+set(EVERYWHERE fmt::fmt nlohmann_json::nlohmann_json absl::inlined_vector absl::function_ref
+    absl::strings)
+target_link_libraries(ingot PRIVATE ${EVERYWHERE})
+add_library(all_rooms INTERFACE)
+target_link_libraries(all_rooms INTERFACE ingot ${EVERYWHERE})
+
+add_room(base USES ${EVERYWHERE} LINKS ${XXHASH})
+add_room(kernels USES base LINKS hwy::hwy)
+add_room(graph USES base)
+add_room(ops USES graph kernels)
+add_room(passes USES ops)
+add_room(runtime USES ops)
+add_room(onnx USES graph LINKS ONNX::onnx_proto protobuf::libprotobuf)
+add_room(compile USES passes runtime LINKS ${XXHASH})
+add_room(models USES ops)
+add_room(hub USES base LINKS CURL::libcurl OpenSSL::Crypto indicators::indicators)
+add_room(text USES base LINKS simdjson::simdjson utf8proc::utf8proc ${PCRE2})
+add_room(tasks USES compile hub models onnx text)
+
+target_compile_definitions(base PUBLIC INGOT_VERSION="${PROJECT_VERSION}")
+# ONNX's integer arithmetic wraps around.
+target_compile_options(ops PRIVATE -fwrapv -fvect-cost-model=dynamic)
+include(src/kernels/kernels.cmake)
+
+file(GLOB program_sources apps/cli/*.cc)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS apps/cli)
+add_executable(program ${program_sources})
+set_target_properties(program PROPERTIES OUTPUT_NAME ingot)
+target_link_libraries(program PRIVATE all_rooms CLI11::CLI11)
+
+enable_testing()
+add_subdirectory(tests)
