@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ingot/compute.h"
+#include "ingot/error.h"
+#include "ingot/signature.h"
+
+namespace ingot {
+
+struct SessionOptions {
+  // Unlike a task's, a lower precision is not checked here: there are no inputs to check it on.
+  Compute compute = Compute::kFp32;
+  // 0 is one for each CPU that the process may use.
+  size_t threads = 0;
+};
+
+// Runs an ONNX graph on raw tensors. Any number of threads may call one at once.
+class Session {
+ public:
+  explicit Session(const std::filesystem::path& path, const SessionOptions& options = {});
+  explicit Session(std::span<const std::byte> model, const SessionOptions& options = {});
+
+  const std::vector<TensorInfo>& inputs() const;
+  const std::vector<TensorInfo>& outputs() const;
+
+  // Returns the outputs that are named, or all if none is.
+  std::vector<Tensor> Run(const std::vector<std::string>& output_names,
+                          const std::map<std::string, Tensor>& inputs) const;
+
+  // The steps that run, a line each.
+  std::string PlanText() const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace ingot

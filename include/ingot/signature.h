@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ingot/tensor.h"
+
+namespace ingot {
+
+// An input or an output, as its model declares it.
+struct TensorInfo {
+  // A number, or the name of a size that varies. The name may be empty.
+  using Size = std::variant<int64_t, std::string>;
+
+  std::string name;
+  DType dtype = DType::kUnknown;
+  std::optional<std::vector<Size>> shape;
+};
+
+}  // namespace ingot

@@ -1,0 +1,72 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/error.h"
+
+namespace ingot {
+namespace {
+
+int64_t Nanoseconds(const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+std::shared_ptr<const MappedFile> MappedFile::Open(const std::filesystem::path& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status{};
+  if (!file || fstat(file.get(), &status) != 0) throw ReadError(path, errno);
+  if (!S_ISREG(status.st_mode)) throw DataError("{} is not a regular file", path.string());
+  const auto size = static_cast<size_t>(status.st_size);
+  void* address = size == 0 ? nullptr : mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (address == MAP_FAILED) throw ReadError(path, errno);
+  return std::make_shared<MappedFile>(Bytes(static_cast<const std::byte*>(address), size),
+                                      Nanoseconds(status.st_mtim));
+}
+
+std::shared_ptr<const MappedFile> MappedFile::OpenModelFile(const std::filesystem::path& path) {
+  auto file = Open(path);
+  if (file->bytes().empty()) {
+    throw DataError("{}: the file is empty. An interrupted download or copy can cause this",
+                    path.string());
+  }
+  if (file->text().starts_with("version https://git-lfs")) {
+    throw DataError("{}: this is a Git LFS pointer. Fetch the real file with `git lfs pull`",
+                    path.string());
+  }
+  return file;
+}
+
+MappedFile::~MappedFile() {
+  if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+}
+
+std::string FileIdentity(const std::filesystem::path& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return "absent";
+  // The change time catches a replacement that keeps size and modification time, as `cp -p` can.
+  return fmt::format("{} {} {}", status.st_size, Nanoseconds(status.st_mtim),
+                     Nanoseconds(status.st_ctim));
+}
+
+std::filesystem::path Confined(std::string_view path) {
+  std::filesystem::path parsed(path);
+  const bool has_drive = path.size() >= 2 && path[1] == ':';
+  if (path.empty() || parsed.is_absolute() || has_drive ||
+      path.find_first_of(std::string_view("\\\0", 2)) != std::string_view::npos ||
+      std::find(parsed.begin(), parsed.end(), "..") != parsed.end()) {
+    throw DataError("the path {:?} is not a relative path inside the model's folder", path);
+  }
+  return parsed;
+}
+
+}  // namespace ingot

@@ -1,0 +1,135 @@
+#include "base/file_writer.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <random>
+
+#include "base/error.h"
+
+namespace ingot {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr std::string_view kTemporaryMark = ".ingot-tmp-";
+
+fs::path FolderOf(const fs::path& path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
+
+// Removes what killed writers of `path` left. A live writer holds a lock on its temporary file,
+// from before the first byte.
+void SweepTemporaries(const fs::path& path) {
+  const std::string prefix = fmt::format("{}{}", path.filename().string(), kTemporaryMark);
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(FolderOf(path), ignored)) {
+    if (!entry.path().filename().string().starts_with(prefix)) continue;
+    const Descriptor file(open(entry.path().c_str(), O_RDONLY | O_CLOEXEC));
+    if (file && lseek(file.get(), 0, SEEK_END) > 0 && flock(file.get(), LOCK_EX | LOCK_NB) == 0) {
+      unlink(entry.path().c_str());
+    }
+  }
+}
+
+}  // namespace
+
+void WriteAll(int descriptor, Bytes bytes, const fs::path& path) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes = bytes.subspan(static_cast<size_t>(written));
+    } else if (errno != EINTR) {
+      throw WriteError("write", path, errno);
+    }
+  }
+}
+
+void CreateFolders(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw WriteError("create the folder", folder, error.value());
+}
+
+FileWriter::FileWriter(fs::path path)
+    : path_(std::move(path)),
+      temporary_(
+          fmt::format("{}{}{:08x}", path_.string(), kTemporaryMark, std::random_device()())) {
+  SweepTemporaries(path_);
+  Open();
+}
+
+FileWriter::FileWriter(fs::path path, fs::path partial)
+    : path_(std::move(path)), temporary_(std::move(partial)), keep_temporary_(true) {
+  Open();
+}
+
+FileWriter::~FileWriter() {
+  if (!keep_temporary_) unlink(temporary_.c_str());
+}
+
+void FileWriter::Open() {
+  CreateFolders(FolderOf(path_));
+  if (std::error_code ignored; fs::is_directory(path_, ignored)) {
+    throw WriteError("write", path_, EISDIR);
+  }
+  file_ = Descriptor(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  if (!file_) throw WriteError("create", path_, errno);
+  if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw Error(ErrorKind::kWrite, fmt::format("another process is writing {}", path_.string()),
+                EWOULDBLOCK, path_.string());
+  }
+  size_ = static_cast<uint64_t>(lseek(file_.get(), 0, SEEK_END));
+}
+
+void FileWriter::Seek(uint64_t offset) {
+  if (lseek(file_.get(), static_cast<off_t>(offset), SEEK_SET) < 0) {
+    throw WriteError("seek in", path_, errno);
+  }
+}
+
+void FileWriter::Append(Bytes bytes) {
+  WriteAll(file_.get(), bytes, path_);
+  size_ += bytes.size();
+}
+
+void FileWriter::Overwrite(uint64_t offset, Bytes bytes) {
+  Seek(offset);
+  WriteAll(file_.get(), bytes, path_);
+  Seek(size_);
+}
+
+void FileWriter::Truncate(uint64_t size) {
+  if (ftruncate(file_.get(), static_cast<off_t>(size)) != 0) {
+    throw WriteError("truncate", path_, errno);
+  }
+  size_ = size;
+  Seek(size_);
+}
+
+void FileWriter::SetModified(int64_t nanoseconds) {
+  const timespec time{nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
+  const std::array times{time, time};
+  if (futimens(file_.get(), times.data()) != 0) throw WriteError("set the time of", path_, errno);
+}
+
+void FileWriter::Commit() {
+  if (fsync(file_.get()) != 0) throw WriteError("write", path_, errno);
+  const Descriptor holds_lock(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0));
+  if (close(file_.Release()) != 0) throw WriteError("close", path_, errno);
+  if (rename(temporary_.c_str(), path_.c_str()) != 0) throw WriteError("replace", path_, errno);
+  keep_temporary_ = true;
+  const Descriptor folder(open(FolderOf(path_).c_str(), O_RDONLY | O_CLOEXEC));
+  if (folder) fsync(folder.get());
+}
+
+void WriteFile(const fs::path& path, Bytes bytes) {
+  FileWriter writer(path);
+  writer.Append(bytes);
+  writer.Commit();
+}
+
+}  // namespace ingot

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "base/bytes.h"
+#include "base/file.h"
+
+namespace ingot {
+
+// Writes all of `bytes`, through short writes and signals. `path` is for the error.
+void WriteAll(int descriptor, Bytes bytes, const std::filesystem::path& path);
+
+void CreateFolders(const std::filesystem::path& folder);
+
+// The one way that ingot writes a file: readers see the old file or the whole new one.
+class FileWriter {
+ public:
+  // Writes to a temporary file beside `path`, which is removed unless Commit() succeeds.
+  explicit FileWriter(std::filesystem::path path);
+  // Appends to `partial`, which survives a failure so that a later run can go on from it. Fails if
+  // another process is writing to it.
+  FileWriter(std::filesystem::path path, std::filesystem::path partial);
+  FileWriter(const FileWriter&) = delete;
+  FileWriter& operator=(const FileWriter&) = delete;
+  ~FileWriter();
+
+  uint64_t size() const { return size_; }
+  void Append(Bytes bytes);
+  void Overwrite(uint64_t offset, Bytes bytes);
+  void Truncate(uint64_t size);
+  void SetModified(int64_t nanoseconds);
+  void Commit();
+
+ private:
+  void Open();
+  void Seek(uint64_t offset);
+
+  std::filesystem::path path_;
+  std::filesystem::path temporary_;
+  Descriptor file_;
+  uint64_t size_ = 0;
+  bool keep_temporary_ = false;
+};
+
+void WriteFile(const std::filesystem::path& path, Bytes bytes);
+
+}  // namespace ingot
