@@ -1,0 +1,11 @@
+#pragma once
+
+#include <span>
+
+namespace ingot::kernels {
+
+enum class Activation { kNone, kRelu, kGelu, kGeluTanh, kSilu, kSigmoid, kTanh };
+
+void Activate(Activation activation, std::span<const float> in, float* out);
+
+}  // namespace ingot::kernels

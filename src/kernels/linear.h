@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+
+#include "base/threads.h"
+#include "kernels/activation.h"
+#include "kernels/packed_weights.h"
+
+namespace ingot::kernels {
+
+// out = activation(in * weights + bias) * factor + residual, on dense rows.
+struct Product {
+  const float* in;
+  size_t rows;
+  const std::byte* weights;  // From PackWeights().
+  float* out;
+  Activation activation = Activation::kNone;
+  const float* factor = nullptr;    // Shaped like `out`, or null.
+  const float* residual = nullptr;  // Shaped like `out`, or null.
+};
+
+// A row's result has the same bits whatever the other rows and the number of threads.
+void Multiply(Threads& threads, const WeightLayout& layout, const Product& product);
+
+}  // namespace ingot::kernels

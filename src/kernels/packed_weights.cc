@@ -1,0 +1,166 @@
+#include "kernels/packed_weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include "base/buffer.h"
+#include "base/sizes.h"
+#include "kernels/rounding.h"
+
+namespace ingot::kernels {
+namespace {
+
+template <class T>
+T* Part(std::byte* packed, size_t offset) {
+  return reinterpret_cast<T*>(packed + offset);
+}
+
+// Raises values that are tiny, or not finite, to a fraction of the median.
+void Floor(std::vector<float>& values, float fraction) {
+  std::ranges::replace_if(values, [](float value) { return !std::isfinite(value); }, 0.0f);
+  std::vector<float> sorted = values;
+  const auto median = sorted.begin() + std::ssize(sorted) / 2;
+  std::ranges::nth_element(sorted, median);
+  const float floor = *median > 1e-12f ? *median * fraction : 1.0f;
+  for (float& value : values) value = std::max(value, floor);
+}
+
+// The factor of each input channel; its weights get the inverse. The rounding error of a product
+// goes with the norm of the scaled input times that of the scaled weights, which is least when
+// each channel's two sides are equally large. Random signs make the int8 rotation a random one.
+std::vector<float> Balance(const WeightLayout& layout, const PlainWeights& weights) {
+  std::vector<float> norms(layout.channels);
+  for (size_t column = 0; column < layout.columns; ++column) {
+    const float* values = weights.values + column * weights.column_stride;
+    for (size_t k = 0; k < layout.channels; ++k) {
+      norms[k] += values[k * weights.channel_stride] * values[k * weights.channel_stride];
+    }
+  }
+  for (float& norm : norms) norm = std::sqrt(norm);
+  Floor(norms, 1e-3f);
+
+  // A channel that was quiet in the samples may be loud on other input, so it counts as typical.
+  std::vector<float> deviations(layout.channels, 1.0f);
+  if (weights.input_deviation != nullptr) {
+    std::copy_n(weights.input_deviation, layout.channels, deviations.begin());
+    Floor(deviations, 1.0f);
+  }
+
+  std::mt19937 signs;  // NOLINT(bugprone-random-generator-seed): results must be repeatable.
+  std::vector<float> balance(layout.channels);
+  for (size_t k = 0; k < layout.channels; ++k) {
+    balance[k] = std::sqrt(norms[k] / deviations[k]) * (signs() % 2 == 0 ? 1.0f : -1.0f);
+  }
+  return balance;
+}
+
+// What a tile starts from, to cancel the terms that its way of multiplying adds.
+int32_t StartingSum(const WeightLayout& layout, size_t column_in_panel, const std::byte* rounded,
+                    const RowTrailer& trailer) {
+  uint32_t excess = 0;
+  if (column_in_panel < layout.tiles->winograd_columns) excess = trailer.winograd_term;
+  if (layout.tiles->unsigned_rows) {
+    const auto* values = reinterpret_cast<const int8_t*>(rounded);
+    excess = 128U * std::accumulate(values, values + layout.depth * kLaneBytes, 0);
+  }
+  return static_cast<int32_t>(-excess);
+}
+
+void PackFloatPanel(const WeightLayout& layout, const PlainWeights& weights, size_t first,
+                    size_t count, float* panel) {
+  for (size_t k = 0; k < layout.channels; ++k) {
+    const float* values =
+        weights.values + first * weights.column_stride + k * weights.channel_stride;
+    float* lanes = panel + (k + 1) * layout.tiles->columns;
+    for (size_t c = 0; c < count; ++c) lanes[c] = values[c * weights.column_stride];
+  }
+}
+
+void PackIntegerPanel(const WeightLayout& layout, const PlainWeights& weights,
+                      const Rounding& rounding, size_t first, size_t count, int32_t* panel,
+                      std::byte* packed) {
+  std::vector<float> values(layout.channels);
+  std::vector<float> scratch(PaddedChannels(layout.compute, layout.channels));
+  Buffer buffer;
+  std::byte* rounded = buffer.Reserve(layout.depth * kLaneBytes + sizeof(RowTrailer));
+  for (size_t c = 0, column = first; c < count; ++c, ++column) {
+    for (size_t k = 0; k < layout.channels; ++k) {
+      values[k] = weights.values[column * weights.column_stride + k * weights.channel_stride];
+    }
+    RoundRow(rounding, values, scratch.data(), rounded);
+    RowTrailer trailer{};
+    std::memcpy(&trailer, rounded + layout.depth * kLaneBytes, sizeof(trailer));
+    panel[c] = StartingSum(layout, c, rounded, trailer);
+    for (size_t lane = 0; lane < layout.depth; ++lane) {
+      std::memcpy(&panel[(lane + 1) * layout.tiles->columns + c], rounded + lane * kLaneBytes,
+                  kLaneBytes);
+    }
+    Part<float>(packed, layout.step_offset)[column] = trailer.step;
+    // The mean is taken out of the input before rounding, and its exact product joins the bias.
+    if (weights.input_mean != nullptr) {
+      Part<float>(packed, layout.bias_offset)[column] += static_cast<float>(
+          std::transform_reduce(values.begin(), values.end(), weights.input_mean, 0.0));
+    }
+  }
+}
+
+}  // namespace
+
+WeightLayout::WeightLayout(Compute compute, size_t channels, size_t columns)
+    : compute(compute), channels(channels), columns(columns), tiles(&ActiveTiles(compute)) {
+  const size_t padded = PaddedChannels(compute, channels);
+  const size_t per_lane = compute == Compute::kInt8 ? 4 : compute == Compute::kInt16 ? 2 : 1;
+  depth = padded / per_lane;
+  panels = DivideUp(columns, tiles->columns);
+  panel_bytes = CheckedMultiply(depth + 1, tiles->columns * kLaneBytes);
+  const size_t per_channel = compute == Compute::kFp32 ? 0 : padded * sizeof(float);
+  const size_t per_column = RoundUp(columns, kMostTileColumns) * sizeof(float);
+  shift_offset = per_channel;
+  step_offset = shift_offset + per_channel;
+  bias_offset = step_offset + per_column;
+  panel_offset = bias_offset + per_column;
+  bytes = CheckedAdd(panel_offset, CheckedMultiply(panels, panel_bytes));
+}
+
+void PackWeights(Threads& threads, const WeightLayout& layout, const PlainWeights& weights,
+                 std::byte* packed) {
+  std::memset(packed, 0, layout.panel_offset);
+  if (weights.bias != nullptr) {
+    std::copy_n(weights.bias, layout.columns, Part<float>(packed, layout.bias_offset));
+  }
+
+  const size_t padded = layout.shift_offset / sizeof(float);
+  std::vector<float> inverse(padded);
+  const std::vector<float> zeros(padded);
+  if (padded > 0) {
+    const std::vector<float> balance = Balance(layout, weights);
+    for (size_t k = 0; k < layout.channels; ++k) {
+      inverse[k] = 1 / balance[k];
+      Part<float>(packed, 0)[k] = balance[k];
+      if (weights.input_mean != nullptr) {
+        Part<float>(packed, layout.shift_offset)[k] = -weights.input_mean[k] * balance[k];
+      }
+    }
+  }
+
+  const Rounding rounding{layout.compute, inverse.data(), zeros.data(), /*as_unsigned=*/false};
+  threads.ParallelFor(layout.panels, [&](size_t index) {
+    const size_t first = index * layout.tiles->columns;
+    const size_t count = std::min(layout.tiles->columns, layout.columns - first);
+    const size_t offset = layout.panel_offset + index * layout.panel_bytes;
+    const size_t unwritten = count < layout.tiles->columns ? layout.depth + 1 : 1;
+    std::memset(packed + offset, 0, unwritten * layout.tiles->columns * kLaneBytes);
+    if (layout.compute == Compute::kFp32) {
+      PackFloatPanel(layout, weights, first, count, Part<float>(packed, offset));
+    } else {
+      PackIntegerPanel(layout, weights, rounding, first, count, Part<int32_t>(packed, offset),
+                       packed);
+    }
+  });
+}
+
+}  // namespace ingot::kernels

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "base/threads.h"
+#include "ingot/compute.h"
+#include "kernels/tiles/tile.h"
+
+namespace ingot::kernels {
+
+// Where the parts of a packed weight matrix lie, for the active instruction set. In order: the
+// Rounding scale and shift of each channel, a step and a bias for each column, then the panels.
+struct WeightLayout {
+  WeightLayout(Compute compute, size_t channels, size_t columns);
+
+  Compute compute;
+  size_t channels;  // K: the length of an input row.
+  size_t columns;   // N: the length of an output row.
+  const TileSet* tiles;
+  size_t depth;  // Lanes in a padded row.
+  size_t panels;
+  size_t panel_bytes;
+  size_t shift_offset;
+  size_t step_offset;
+  size_t bias_offset;
+  size_t panel_offset;
+  size_t bytes;
+};
+
+// Weights as a model holds them.
+struct PlainWeights {
+  const float* values;
+  size_t column_stride;
+  size_t channel_stride;
+  const float* bias = nullptr;  // One per column, or null.
+  // Optional: the mean and the deviation of each input channel, over samples of real input. They
+  // only steer rounding: the product is the same whatever they are.
+  const float* input_mean = nullptr;
+  const float* input_deviation = nullptr;
+};
+
+// Fills `packed`, which is on a cache line and has layout.bytes.
+void PackWeights(Threads& threads, const WeightLayout& layout, const PlainWeights& weights,
+                 std::byte* packed);
+
+}  // namespace ingot::kernels

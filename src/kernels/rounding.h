@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "ingot/compute.h"
+
+namespace ingot::kernels {
+
+// int8 rows are rotated in blocks of this many channels, which spreads outliers over them.
+inline constexpr size_t kRotationBlock = 128;
+// The most channels whose int8 products are sure to sum within int32.
+inline constexpr size_t kMostInt8Channels = size_t{1} << 17;
+
+// How a row of floats becomes integers. Activations and weights go the same way.
+struct Rounding {
+  Compute compute;  // int16 or int8.
+  // Each channel x becomes x * scale + shift first. Both have PaddedChannels() elements.
+  const float* scale;
+  const float* shift;
+  // Stores int8 plus 128.
+  bool as_unsigned;
+};
+
+// Follows the integers of a rounded row.
+struct RowTrailer {
+  int32_t winograd_term;  // Of an int16 row: the sum of x[i] * x[i + 2] over i % 4 < 2.
+  float step;             // The value of 1. NaN if the row was not finite.
+};
+
+// The channels of a row after padding with zeros.
+size_t PaddedChannels(Compute compute, size_t channels);
+
+// Writes PaddedChannels() integers, then a RowTrailer, to `out`, which is on a cache line.
+// `scratch` has room for as many floats. Any two int16 rows have a dot product within int32.
+void RoundRow(const Rounding& rounding, std::span<const float> row, float* scratch, std::byte* out);
+
+}  // namespace ingot::kernels

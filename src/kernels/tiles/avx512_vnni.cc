@@ -1,0 +1,74 @@
+#include "kernels/tiles/x86.h"
+
+namespace ingot::kernels {
+namespace {
+
+// Winograd's identity (1968) trades a multiply for two adds:
+//
+//   a0*b0 + a1*b1 = (a0 + b1) * (a1 + b0) - a0*a1 - b0*b1
+//
+// The last two terms come ready, with the row and with the panel. It is exact: values are within
+// +-16383, so their sums fit int16, and any wrap-around in int32 cancels. Zen has four vector
+// pipes that add, of which two multiply; 3 vectors by the identity and 1 plainly fill all four.
+// 5 rows by 4 vectors take 20 sums, 8 vectors of weights, 2 broadcasts and 2 temporaries.
+constexpr size_t kWinogradVectors = 3;
+
+template <size_t kRows>
+[[gnu::flatten]] void WinogradTile(const TileOperands& operands) {
+  using Vector = X86::Vector;
+  constexpr size_t kVectors = 4;
+  constexpr size_t kStep = kVectors * sizeof(Vector);
+  const std::byte* row = operands.rows;
+  const std::byte* const end = row + operands.depth * kLaneBytes;
+  const size_t row_stride = operands.row_stride;
+  const std::byte* panel = operands.panel;
+  const std::byte* prefetch = operands.prefetch;
+  const size_t prefetch_stride = operands.prefetch_stride;
+
+  Vector sums[kRows][kVectors];
+  Unrolled<kRows * kVectors>([&](auto i) {
+    Vector& sum = sums[i / kVectors][i % kVectors];
+    sum = LoadVector<Vector>(panel + i % kVectors * sizeof(Vector));
+    if (i % kVectors < kWinogradVectors) {
+      asm("vpsubd %1, %0, %0" : "+v"(sum) : "v"(X86::Broadcast(end + i / kVectors * row_stride)));
+    }
+  });
+  for (panel += kStep; row != end; row += 2 * kLaneBytes, panel += 2 * kStep) {
+    __builtin_prefetch(prefetch, 0, 2);
+    __builtin_prefetch(prefetch + prefetch_stride, 0, 2);
+    prefetch += 2 * prefetch_stride;
+    Vector b[2 * kVectors];
+    Unrolled<2 * kVectors>([&](auto v) { b[v] = LoadVector<Vector>(panel + v * sizeof(Vector)); });
+    Unrolled<kRows>([&](auto r) {
+      const Vector a0 = X86::Broadcast(row + r * row_stride);
+      const Vector a1 = X86::Broadcast(row + r * row_stride + kLaneBytes);
+      Int16Vnni::Add(sums[r][3], a0, b[3]);
+      Unrolled<kWinogradVectors>([&](auto v) {
+        Vector left;
+        Vector right;
+        asm("vpaddw %6, %3, %1; vpaddw %5, %4, %2; vpdpwssd %2, %1, %0"
+            : "+v"(sums[r][v]), "=&v"(left), "=&v"(right)
+            : "v"(a0), "v"(a1), "v"(b[v]), "v"(b[kVectors + v]));
+      });
+      Int16Vnni::Add(sums[r][3], a1, b[kVectors + 3]);
+    });
+  }
+  auto* out = static_cast<Vector*>(operands.sums);
+  Unrolled<kRows * kVectors>([&](auto i) { out[i] = sums[i / kVectors][i % kVectors]; });
+}
+
+constexpr TileSet kFloat = MakeTiles<Float, 6, 4>();
+constexpr TileSet kInt8 = MakeTiles<Int8Vnni, 6, 4>(/*unsigned_rows=*/true);
+constexpr TileSet kWinograd = {
+    .rows = 5,
+    .columns = 64,
+    .winograd_columns = kWinogradVectors * 16,
+    .unsigned_rows = false,
+    .tiles = {WinogradTile<1>, WinogradTile<2>, WinogradTile<3>, WinogradTile<4>, WinogradTile<5>}};
+
+}  // namespace
+
+const TileTable kAvx512VnniTiles = {kFloat, MakeTiles<Int16Vnni, 6, 4>(), kInt8};
+const TileTable kAvx512ZenTiles = {kFloat, kWinograd, kInt8};
+
+}  // namespace ingot::kernels

@@ -1,0 +1,75 @@
+#pragma once
+
+// The loop that every tile shares. Each file that includes it is compiled for another instruction
+// set, so all of it has internal linkage.
+
+#include <cstring>
+#include <utility>
+
+#include "kernels/tiles/tile.h"
+
+namespace ingot::kernels {
+namespace {
+
+template <size_t kCount, class Body>
+[[gnu::always_inline]] inline void Unrolled(const Body& body) {
+  [&]<size_t... kIndex>(std::index_sequence<kIndex...>) __attribute__((always_inline)) {
+    (body(std::integral_constant<size_t, kIndex>()), ...);
+  }(std::make_index_sequence<kCount>());
+}
+
+template <class Vector>
+[[gnu::always_inline]] inline Vector LoadVector(const std::byte* address) {
+  Vector vector;
+  std::memcpy(static_cast<void*>(&vector), address, sizeof(vector));
+  return vector;
+}
+
+// An arithmetic names its Vector and has Broadcast(address) and Add(sum, a, b), which adds the
+// product of each lane to `sum`.
+//
+// With 32 registers the tile is 6 rows by 4 vectors: 24 sums, 4 vectors of weights and a broadcast
+// use 29, and 10 loads feed 24 multiplies. With 16 registers, 6 by 2 uses 15.
+template <class Arithmetic, size_t kRows, size_t kVectors>
+[[gnu::flatten]] void MultiplyTile(const TileOperands& operands) {
+  using Vector = Arithmetic::Vector;
+  constexpr size_t kStep = kVectors * sizeof(Vector);
+  const std::byte* row = operands.rows;
+  const size_t row_stride = operands.row_stride;
+  const std::byte* panel = operands.panel;
+  const std::byte* prefetch = operands.prefetch;
+  const size_t prefetch_stride = operands.prefetch_stride;
+
+  Vector sums[kRows][kVectors];
+  Unrolled<kRows * kVectors>([&](auto i) {
+    sums[i / kVectors][i % kVectors] = LoadVector<Vector>(panel + i % kVectors * sizeof(Vector));
+  });
+  for (const std::byte* end = row + operands.depth * kLaneBytes; row != end; row += kLaneBytes) {
+    panel += kStep;
+    __builtin_prefetch(prefetch, 0, 2);
+    prefetch += prefetch_stride;
+    Vector weights[kVectors];
+    Unrolled<kVectors>(
+        [&](auto v) { weights[v] = LoadVector<Vector>(panel + v * sizeof(Vector)); });
+    Unrolled<kRows>([&](auto r) {
+      const Vector a = Arithmetic::Broadcast(row + r * row_stride);
+      Unrolled<kVectors>([&](auto v) { Arithmetic::Add(sums[r][v], a, weights[v]); });
+    });
+  }
+  auto* out = static_cast<Vector*>(operands.sums);
+  Unrolled<kRows * kVectors>([&](auto i) { out[i] = sums[i / kVectors][i % kVectors]; });
+}
+
+template <class Arithmetic, size_t kRows, size_t kVectors>
+constexpr TileSet MakeTiles(bool unsigned_rows = false) {
+  return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    return TileSet{.rows = kRows,
+                   .columns = kVectors * sizeof(typename Arithmetic::Vector) / kLaneBytes,
+                   .winograd_columns = 0,
+                   .unsigned_rows = unsigned_rows,
+                   .tiles = {&MultiplyTile<Arithmetic, kIndex + 1, kVectors>...}};
+  }(std::make_index_sequence<kRows>());
+}
+
+}  // namespace
+}  // namespace ingot::kernels

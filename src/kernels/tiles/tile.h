@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "ingot/compute.h"
+
+namespace ingot::kernels {
+
+// Tiles count in 32-bit lanes. A lane holds one float, two int16 or four int8 along K.
+inline constexpr size_t kLaneBytes = 4;
+inline constexpr size_t kMostTileRows = 6;
+inline constexpr size_t kMostTileColumns = 64;
+
+struct TileOperands {
+  // Rows of `depth` lanes. With Winograd's identity, the lane after them is the row's own term.
+  const std::byte* rows;
+  size_t row_stride;  // In bytes.
+  // One lane per column: first the sums to start from, then the weights of each of `depth` steps.
+  const std::byte* panel;
+  size_t depth;
+  // Receives the sums, float or int32, row by row.
+  void* sums;
+  // Memory to bring into the cache meanwhile, `prefetch_stride` bytes for each step.
+  const std::byte* prefetch;
+  size_t prefetch_stride;
+};
+
+using Tile = void (*)(const TileOperands&);
+
+// How one instruction set multiplies in one arithmetic.
+struct TileSet {
+  size_t rows;
+  size_t columns;
+  // The leading columns of a panel that are summed by Winograd's identity.
+  size_t winograd_columns;
+  // Whether int8 activations are stored plus 128, for an instruction that wants them unsigned.
+  bool unsigned_rows;
+  // Element r - 1 multiplies r rows.
+  std::array<Tile, kMostTileRows> tiles;
+};
+
+const TileSet& ActiveTiles(Compute compute);
+
+// The table: for each instruction set, a TileSet per arithmetic.
+using TileTable = std::array<TileSet, 3>;
+extern const TileTable kPortableTiles, kAvx2Tiles, kAvx2VnniTiles, kAvx512Tiles, kAvx512VnniTiles,
+    kAvx512ZenTiles;
+
+}  // namespace ingot::kernels

@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+
+function(add_test_program name)
+  file(GLOB sources ${name}/*.cc)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name})
+  add_executable(${name}_tests ${sources})
+  target_compile_options(${name}_tests PRIVATE -O1)
+  target_link_libraries(${name}_tests PRIVATE all_rooms GTest::gtest_main)
+endfunction()
+
+add_test_program(unit)
+add_test(NAME unit COMMAND unit_tests)
+
+# The instruction set is chosen once in a process, so each gets its own run.
+add_test_program(kernels)
+foreach(isa portable avx2 avx2-vnni avx512 avx512-vnni avx512-zen)
+  add_test(NAME kernels-${isa} COMMAND kernels_tests)
+  set_tests_properties(kernels-${isa} PROPERTIES ENVIRONMENT INGOT_ISA=${isa}
+                       SKIP_REGULAR_EXPRESSION "this CPU does not run")
+endforeach()
