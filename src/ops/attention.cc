@@ -1,0 +1,163 @@
+// Attention, and the rotary positions that go with it.
+
+#include "ops/attention.h"
+
+#include <algorithm>
+
+#include "base/sizes.h"
+#include "kernels/rows.h"
+#include "ops/registry.h"
+#include "ops/shapes.h"
+#include "ops/strided.h"
+
+namespace ingot {
+namespace {
+
+struct Attention {
+  AttentionSettings settings;
+
+  explicit Attention(const Node& node) : settings(AttentionSettings::From(node)) {}
+
+  void Infer(Inputs in, Outputs out) const {
+    const std::array widths{CheckedMultiply(settings.heads, settings.key_size),
+                            CheckedMultiply(settings.key_heads, settings.key_size),
+                            CheckedMultiply(settings.key_heads, settings.value_size)};
+    for (size_t i = 0; i < widths.size(); ++i) {
+      RequireFloat32(in[i]);
+      RequireRank(in[i], 3, 3);
+      Agreed(in[i].shape[0], in[0].shape[0], "the batch sizes");
+      if (!ProvablyAtMost(CheckedAdd(settings.first_columns[i], widths[i]), in[i].shape[2])) {
+        throw DataError("{} is too narrow for its heads", in[i]);
+      }
+    }
+    const Shape scores{in[0].shape[0], settings.heads, in[0].shape[1],
+                       Agreed(in[1].shape[1], in[2].shape[1], "the numbers of keys and values")};
+    if (const Operand* bias = in.Find(3)) {
+      RequireFloat32(*bias);
+      RequireRank(*bias, 0, 4);
+      const Shape both = Broadcast(scores, bias->shape);
+      for (size_t i = 0; i < 4; ++i) Agreed(both[i], scores[i], "the sizes of the bias and scores");
+    }
+    out[0].Set(DType::kFloat32, {scores[0], scores[2], Dim(settings.heads) * settings.value_size});
+  }
+
+  void Run(Threads& threads, Inputs in, Outputs out) const {
+    const size_t heads = settings.heads;
+    const size_t group = heads / settings.key_heads;
+    // A bias that is the same for all of a query's keys changes nothing, unless it is not finite.
+    const Operand* bias = in.Find(3);
+    std::vector<float> stretched;
+    Operand wide;
+    if (bias != nullptr && (bias->rank() == 0 || bias->shape.back() != in[1].shape[1])) {
+      for (const float x : bias->elements<float>())
+        stretched.insert(stretched.end(), in[1].size(1), x);
+      wide = {bias->dtype, Broadcast(bias->shape, {in[1].shape[1]}),
+              reinterpret_cast<std::byte*>(stretched.data())};
+      bias = &wide;
+    }
+    const Sizes bias_strides = bias != nullptr ? BroadcastStrides(*bias, 4) : Sizes(4, 0);
+
+    threads.ParallelFor(in[0].size(0) * heads, [&](size_t task) {
+      const size_t item = task / heads;
+      const size_t head = task % heads;
+      const auto rows = [&](size_t input, size_t column) -> kernels::StridedRows {
+        const Operand& x = in[input];
+        return {x.as<float>() + item * x.count(1, 3) + settings.first_columns[input] + column,
+                x.size(2)};
+      };
+      kernels::Attend({
+          .queries = rows(0, head * settings.key_size),
+          .keys = rows(1, head / group * settings.key_size),
+          .values = rows(2, head / group * settings.value_size),
+          .bias = {bias != nullptr
+                       ? bias->as<float>() + item * bias_strides[0] + head * bias_strides[1]
+                       : nullptr,
+                   static_cast<size_t>(bias_strides[2])},
+          .out = out[0].as<float>() + item * out[0].count(1, 3) + head * settings.value_size,
+          .out_stride = out[0].size(2),
+          .query_count = in[0].size(1),
+          .key_count = in[1].size(1),
+          .key_size = static_cast<size_t>(settings.key_size),
+          .value_size = static_cast<size_t>(settings.value_size),
+          .scale = settings.scale,
+          .band = settings.band,
+          .zero_if_blind = settings.zero_if_blind,
+      });
+    });
+  }
+};
+
+// ingot.Rotary(x, cosines, sines) is x * cosines + [-second half, first half] * sines in each head.
+// x is [batch, length, heads * size], and the tables are [batch or 1, length, size].
+struct Rotary {
+  void Infer(Inputs in, Outputs out) const {
+    for (size_t i = 0; i < 3; ++i) {
+      RequireFloat32(in[i]);
+      RequireRank(in[i], 3, 3);
+      Agreed(in[i].shape[1], in[0].shape[1], "the lengths");
+      Agreed(in[1].shape[i], in[2].shape[i], "the sizes of the cosines and sines");
+    }
+    if (in[1].shape[0] != 1) Agreed(in[1].shape[0], in[0].shape[0], "the batch sizes");
+    if (!in[1].shape[2].is_concrete() || !Dim::Quotient(in[1].shape[2], 2) ||
+        !Dim::Quotient(in[0].shape[2], in[1].shape[2])) {
+      throw DataError("the angles {} do not fit the heads of {}", in[1], in[0]);
+    }
+    out[0].Set(DType::kFloat32, in[0].shape);
+  }
+  void Run(Threads& threads, Inputs in, Outputs out) const {
+    const size_t width = in[0].size(2);
+    const size_t size = in[1].size(2);
+    threads.ParallelRanges(in[0].count(0, 2), kElementGrain / width, [&](size_t first, size_t end) {
+      for (size_t row = first; row < end; ++row) {
+        const size_t angles = row % in[1].count(0, 2) * size;
+        for (size_t at = row * width; at < (row + 1) * width; at += size) {
+          kernels::Rotate(in[0].as<float>() + at, in[1].as<float>() + angles,
+                          in[2].as<float>() + angles, size / 2, out[0].as<float>() + at);
+        }
+      }
+    });
+  }
+};
+
+}  // namespace
+
+AttentionSettings AttentionSettings::From(const Node& node) {
+  constexpr int64_t kUnlimited = kernels::Band::kUnlimited;
+  const int64_t heads = node.Int("heads");
+  const int64_t key_size = node.Int("key_size");
+  AttentionSettings settings{
+      .heads = heads,
+      .key_heads = node.Int("key_heads", heads),
+      .key_size = key_size,
+      .value_size = node.Int("value_size", key_size),
+      .scale = node.Float("scale"),
+      .band = {std::min(node.Int("before", kUnlimited), kUnlimited),
+               std::min(node.Int("after", kUnlimited), kUnlimited)},
+      .zero_if_blind = node.Int("zero_if_blind", 0) != 0,
+      .first_columns = node.Ints("first_columns").value_or(std::vector<int64_t>(3))};
+  if (std::min({heads, settings.key_heads, key_size, settings.value_size}) <= 0 ||
+      heads % settings.key_heads != 0 || settings.first_columns.size() != 3 ||
+      std::min({std::ranges::min(settings.first_columns), settings.band.before,
+                settings.band.after}) < 0) {
+    throw DataError("the heads, their sizes or the band are not valid");
+  }
+  return settings;
+}
+
+Attributes AttentionSettings::ToAttributes() const {
+  Attributes attributes{{"heads", heads}, {"key_size", key_size}, {"scale", scale}};
+  if (key_heads != heads) attributes["key_heads"] = key_heads;
+  if (value_size != key_size) attributes["value_size"] = value_size;
+  if (band.before < kernels::Band::kUnlimited) attributes["before"] = band.before;
+  if (band.after < kernels::Band::kUnlimited) attributes["after"] = band.after;
+  if (zero_if_blind) attributes["zero_if_blind"] = 1;
+  if (std::ranges::max(first_columns) > 0) attributes["first_columns"] = first_columns;
+  return attributes;
+}
+
+void AddAttention(Registry& registry) {
+  registry.Add<Attention>("ingot.Attention");
+  registry.Add<Rotary>("ingot.Rotary");
+}
+
+}  // namespace ingot

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/threads.h"
+#include "graph/node.h"
+#include "graph/operand.h"
+
+namespace ingot {
+
+// The inputs or outputs of a node. An optional one that is left out is null.
+template <class T>
+class Operands {
+ public:
+  explicit Operands(std::span<T* const> operands) : operands_(operands) {}
+
+  size_t size() const { return operands_.size(); }
+  T* Find(size_t index) const { return index < size() ? operands_[index] : nullptr; }
+  T& operator[](size_t index) const;
+
+ private:
+  std::span<T* const> operands_;
+};
+
+using Inputs = Operands<const Operand>;
+using Outputs = Operands<Operand>;
+
+// Thrown by a shape rule, while compiling, that needs data which only a run will have.
+struct NotKnownYet {};
+
+// What the passes and the executor may assume of an operator. Masks have a bit per input.
+struct Traits {
+  static constexpr uint32_t kEvery = ~0U;
+
+  // Each output element depends only on the input elements at its position.
+  bool elementwise = false;
+  // Each output element is a copy of an element of these inputs.
+  uint32_t copies = 0;
+  // The output is the first input under another shape, so it is never run.
+  bool is_view = false;
+  // If all other inputs are constants, the rows of many sequences may be run as one: these inputs
+  // and the output are then given as flat arrays.
+  uint32_t row_inputs = 0;
+  // Reads the shapes of its inputs but not their elements.
+  bool reads_shapes_only = false;
+
+  static bool Has(uint32_t mask, size_t input) {
+    return mask == kEvery || (input < 32 && (mask >> input & 1U) != 0);
+  }
+};
+
+class Operator {
+ public:
+  virtual ~Operator() = default;
+  // Sets the type and shape of each output, and refuses inputs that Run() could not take.
+  virtual void Infer(Inputs in, Outputs out) const = 0;
+  // Fills the outputs, of which at least one is not empty.
+  virtual void Run(Threads& threads, Inputs in, Outputs out) const = 0;
+};
+
+struct OperatorKind {
+  std::function<std::unique_ptr<Operator>(const Node&)> bind;
+  Traits traits;
+};
+
+// Null if there is no such operator.
+const OperatorKind* FindOperator(std::string_view type);
+
+// Runs one node on tensors, outside any plan. An empty Tensor is an input that is left out.
+std::vector<Tensor> Evaluate(Threads& threads, const Node& node, std::span<const Tensor> inputs);
+
+}  // namespace ingot

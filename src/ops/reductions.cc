@@ -1,0 +1,208 @@
+// Operators that combine the elements along axes.
+
+#include <cmath>
+#include <limits>
+
+#include "graph/tensors.h"
+#include "ops/registry.h"
+#include "ops/shapes.h"
+#include "ops/strided.h"
+
+namespace ingot {
+namespace {
+
+// A reducer has the total of no elements, a way to add one, and the result of a total.
+struct Sum {
+  template <class T>
+  static T Start() {
+    return 0;
+  }
+  static auto Add(auto total, auto x) { return total + x; }
+  static auto Finish(auto total, int64_t) { return total; }
+};
+
+struct Mean : Sum {
+  template <class T>
+  static T Finish(T total, int64_t count) {
+    return std::is_integral_v<T> && count == 0 ? 0 : total / static_cast<T>(count);
+  }
+};
+
+struct L2 : Sum {
+  template <class T>
+  static T Add(T total, auto x) {
+    return total + static_cast<T>(x) * static_cast<T>(x);
+  }
+  static auto Finish(auto total, int64_t) { return std::sqrt(total); }
+};
+
+struct Product : Sum {
+  template <class T>
+  static T Start() {
+    return 1;
+  }
+  static auto Add(auto total, auto x) { return total * x; }
+};
+
+template <bool kLargest>
+struct Extreme : Sum {
+  template <class T>
+  static T Start() {
+    using Limits = std::numeric_limits<T>;
+    if constexpr (Limits::has_infinity) return kLargest ? -Limits::infinity() : Limits::infinity();
+    return kLargest ? Limits::lowest() : Limits::max();
+  }
+  template <class T>
+  static T Add(T total, auto element) {
+    const T x = element;
+    return (kLargest ? x > total : x < total) || std::isnan(x) ? x : total;
+  }
+};
+
+template <class Reducer>
+struct Reduce {
+  ListArgument axes;
+  bool keep_axes;
+  bool none_means_none;
+
+  explicit Reduce(const Node& node)
+      : axes(node, "axes", 1),
+        keep_axes(node.Int("keepdims", 1) != 0),
+        none_means_none(node.Int("noop_with_empty_axes", 0) != 0) {}
+
+  absl::InlinedVector<bool, 8> Reduced(Inputs in) const {
+    const Sizes listed = axes.Ints(in).value_or(Sizes());
+    auto reduced = AxisSet(listed, in[0].rank());
+    if (listed.empty() && !none_means_none) std::ranges::fill(reduced, true);
+    return reduced;
+  }
+
+  void Infer(Inputs in, Outputs out) const {
+    VisitNumber(in[0].dtype, [](auto) {});
+    const auto reduced = Reduced(in);
+    Shape shape;
+    for (size_t axis = 0; axis < reduced.size(); ++axis) {
+      if (!reduced[axis] || keep_axes) shape.push_back(reduced[axis] ? Dim(1) : in[0].shape[axis]);
+    }
+    out[0].Set(in[0].dtype, shape);
+  }
+
+  void Run(Threads&, Inputs in, Outputs out) const {
+    const auto reduced = Reduced(in);
+    Operand kept{in[0].dtype, in[0].shape};
+    for (size_t axis = 0; axis < reduced.size(); ++axis) {
+      if (reduced[axis]) kept.shape[axis] = 1;
+    }
+    const Sizes strides = BroadcastStrides(kept, kept.rank());
+    VisitNumber(in[0].dtype, [&]<class T>(T) {
+      // Long sums of floats would lose digits.
+      using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
+      thread_local std::vector<Total> totals;
+      totals.assign(kept.count(), Reducer::template Start<Total>());
+      ForEachStretch(CallingThread(), in[0].sizes(), {&strides, 1}, [&](const Stretch& stretch) {
+        const std::span<const T> x(in[0].as<T>() + stretch.position, stretch.length);
+        Total* total = totals.data() + stretch.offsets[0];
+        if (stretch.steps[0] == 0) {
+          for (const T element : x) *total = Reducer::Add(*total, element);
+        } else {
+          for (size_t i = 0; i < x.size(); ++i) total[i] = Reducer::Add(total[i], x[i]);
+        }
+      });
+      const auto count = static_cast<int64_t>(in[0].count() / totals.size());
+      std::ranges::transform(totals, out[0].as<T>(), [&](Total total) {
+        return static_cast<T>(Reducer::Finish(total, count));
+      });
+    });
+  }
+};
+
+// Calls visit(line, first, stride) for each line of elements along an axis.
+template <class Visit>
+void ForEachLine(const Operand& x, size_t axis, const Visit& visit) {
+  const size_t inner = x.count(axis + 1, x.rank());
+  for (size_t line = 0; line < x.count(0, axis) * inner; ++line) {
+    visit(line, line / inner * inner * x.size(axis) + line % inner, inner);
+  }
+}
+
+struct ArgExtreme {
+  int64_t axis;
+  bool keep_axis;
+  bool last;
+  bool largest;
+
+  explicit ArgExtreme(const Node& node)
+      : axis(node.Int("axis", 0)),
+        keep_axis(node.Int("keepdims", 1) != 0),
+        last(node.Int("select_last_index", 0) != 0),
+        largest(node.type == "ArgMax") {}
+  void Infer(Inputs in, Outputs out) const {
+    VisitNumber(in[0].dtype, [](auto) {});
+    Shape shape = in[0].shape;
+    auto* const along = shape.begin() + Axis(axis, shape.size());
+    if (*along == 0) throw DataError("the axis is empty");
+    *along = 1;
+    if (!keep_axis) shape.erase(along);
+    out[0].Set(DType::kInt64, shape);
+  }
+  void Run(Threads&, Inputs in, Outputs out) const {
+    const size_t along = Axis(axis, in[0].rank());
+    VisitNumber(in[0].dtype, [&]<class T>(T) {
+      ForEachLine(in[0], along, [&](size_t line, size_t first, size_t stride) {
+        const T* x = in[0].as<T>() + first;
+        size_t best = 0;
+        for (size_t i = 1; i < in[0].size(along); ++i) {
+          const T value = x[i * stride];
+          const T record = x[best * stride];
+          if ((largest ? value > record : value < record) || (last && value == record)) best = i;
+        }
+        out[0].as<int64_t>()[line] = static_cast<int64_t>(best);
+      });
+    });
+  }
+};
+
+struct CumSum {
+  bool exclusive;
+  bool reverse;
+
+  explicit CumSum(const Node& node)
+      : exclusive(node.Int("exclusive", 0) != 0), reverse(node.Int("reverse", 0) != 0) {}
+  void Infer(Inputs in, Outputs out) const {
+    VisitNumber(in[0].dtype, [](auto) {});
+    Agreed(Count(in[1].shape), 1, "the size of the axis and 1");
+    out[0].Set(in[0].dtype, in[0].shape);
+  }
+  void Run(Threads&, Inputs in, Outputs out) const {
+    const size_t along = Axis(IntsOf(in[1])[0], in[0].rank());
+    const size_t size = in[0].size(along);
+    VisitNumber(in[0].dtype, [&]<class T>(T) {
+      const T* x = in[0].as<T>();
+      T* y = out[0].as<T>();
+      ForEachLine(in[0], along, [&](size_t, size_t first, size_t stride) {
+        T total = 0;
+        for (size_t i = 0; i < size; ++i) {
+          const size_t at = first + (reverse ? size - 1 - i : i) * stride;
+          y[at] = exclusive ? total : static_cast<T>(total + x[at]);
+          total += x[at];
+        }
+      });
+    });
+  }
+};
+
+}  // namespace
+
+void AddReductions(Registry& registry) {
+  registry.Add<Reduce<Sum>>("ReduceSum");
+  registry.Add<Reduce<Mean>>("ReduceMean");
+  registry.Add<Reduce<L2>>("ReduceL2");
+  registry.Add<Reduce<Product>>("ReduceProd");
+  registry.Add<Reduce<Extreme<true>>>("ReduceMax");
+  registry.Add<Reduce<Extreme<false>>>("ReduceMin");
+  registry.Add<ArgExtreme>("ArgMax");
+  registry.Add<ArgExtreme>("ArgMin");
+  registry.Add<CumSum>("CumSum");
+}
+
+}  // namespace ingot

@@ -1,0 +1,96 @@
+#include "ops/shapes.h"
+
+#include <fmt/ranges.h>
+
+#include "base/error.h"
+
+namespace ingot {
+
+size_t Axis(int64_t axis, size_t rank) {
+  const auto count = static_cast<int64_t>(rank);
+  if (axis < -count || axis >= count) throw DataError("there is no axis {} in rank {}", axis, rank);
+  return static_cast<size_t>(axis < 0 ? axis + count : axis);
+}
+
+absl::InlinedVector<bool, 8> AxisSet(std::span<const int64_t> axes, size_t rank) {
+  absl::InlinedVector<bool, 8> named(rank, false);
+  for (const int64_t axis : axes) {
+    if (std::exchange(named[Axis(axis, rank)], true)) throw DataError("axis {} is repeated", axis);
+  }
+  return named;
+}
+
+Shape Broadcast(const Shape& a, const Shape& b) {
+  if (a.size() < b.size()) return Broadcast(b, a);
+  Shape result = a;
+  for (size_t i = 0; i < b.size(); ++i) {
+    Dim& dim = result[a.size() - b.size() + i];
+    if (dim == b[i] || b[i] == 1) continue;
+    if (dim != 1 && Differ(dim, b[i])) {
+      throw DataError("the shapes [{}] and [{}] do not broadcast", fmt::join(a, ","),
+                      fmt::join(b, ","));
+    }
+    if (dim == 1 || b[i].is_concrete()) {
+      dim = b[i];
+    } else if (!dim.is_concrete()) {
+      dim = Dim::Unknown();  // Either may turn out to be 1.
+    }
+  }
+  return result;
+}
+
+Dim Agreed(const Dim& a, const Dim& b, std::string_view what) {
+  if (Differ(a, b)) throw DataError("{} differ: {} and {}", what, a, b);
+  return b.is_concrete() ? b : a;
+}
+
+void RequireFloat32(const Operand& operand) {
+  if (operand.dtype != DType::kFloat32) throw DataError("expected float32, found {}", operand);
+}
+
+void RequireIndices(const Operand& operand) {
+  if (operand.dtype != DType::kInt64 && operand.dtype != DType::kInt32) {
+    throw DataError("expected int32 or int64, found {}", operand);
+  }
+}
+
+void RequireSameType(const Operand& a, const Operand& b) {
+  if (a.dtype != b.dtype) throw DataError("{} and {} have different element types", a, b);
+}
+
+void RequireRank(const Operand& operand, size_t least, size_t most) {
+  if (operand.rank() < least || operand.rank() > most) {
+    throw DataError("expected rank {}{}, found {}", least, least == most ? "" : " or more",
+                    operand);
+  }
+}
+
+Shape DimsOf(const Operand& operand) {
+  constexpr int64_t kLongestList = 1 << 16;
+  RequireIndices(operand);
+  const Dim count = Count(operand.shape);
+  if (!count.is_concrete()) throw NotKnownYet();
+  if (count.value() > kLongestList) throw DataError("{} is too long for a list of sizes", operand);
+  if (auto ints = operand.Ints()) return *std::move(ints);
+  Shape dims(count.value());
+  for (Dim& dim : dims) dim = Dim::Unknown();
+  return dims;
+}
+
+Sizes IntsOf(const Operand& operand) {
+  auto ints = Concrete(DimsOf(operand));
+  if (!ints) throw NotKnownYet();
+  return *std::move(ints);
+}
+
+std::optional<Shape> ListArgument::Dims(Inputs in) const {
+  if (attribute_) return Shape(attribute_->begin(), attribute_->end());
+  return in.Find(input_) != nullptr ? std::optional(DimsOf(in[input_])) : std::nullopt;
+}
+
+std::optional<Sizes> ListArgument::Ints(Inputs in) const {
+  if (attribute_) return Sizes(attribute_->begin(), attribute_->end());
+  return in.Find(input_) != nullptr ? std::optional(IntsOf(in[input_])) : std::nullopt;
+}
+
+}  // namespace ingot

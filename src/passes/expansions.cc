@@ -1,0 +1,143 @@
+// Standard operators that are written in terms of others.
+
+#include <cmath>
+
+#include "graph/tensors.h"
+#include "ops/attention.h"
+#include "passes/heads.h"
+#include "passes/rules.h"
+
+namespace ingot {
+namespace {
+
+ValueId Needed(const Node& node, size_t index) {
+  if (node.input(index) == kNoValue) throw DataError("input {} is missing", index + 1);
+  return node.inputs[index];
+}
+
+Replacement Constant(Rewriter& graph, const Node& node) {
+  if (const auto* tensor = node.Find<Tensor>("value")) return {graph.Constant(*tensor)};
+  if (const auto* number = node.Find<float>("value_float")) return {graph.Float(*number)};
+  if (const auto* number = node.Find<int64_t>("value_int")) return {graph.Int(*number)};
+  if (const auto numbers = node.Ints("value_ints")) return {graph.Ints(*numbers)};
+  if (const auto* numbers = node.Find<std::vector<float>>("value_floats")) {
+    return {graph.Constant(MakeTensor<float>({std::ssize(*numbers)}, *numbers))};
+  }
+  throw DataError("only dense numeric constants are supported");
+}
+
+Replacement CastLike(Rewriter& graph, const Node& node) {
+  const Value& like = graph[Needed(node, 1)];
+  if (!like.known()) return {};
+  return {graph.Emit("Cast", {node.input(0)}, {{"to", static_cast<int64_t>(like.dtype)}})};
+}
+
+Replacement Dropout(Rewriter& graph, const Node& node) {
+  if (node.input(2) != kNoValue && graph[node.input(2)].Number() != 0) return {};
+  const ValueId mask = graph.Emit("ConstantOfShape", {graph.Emit("Shape", {Needed(node, 0)})},
+                                  {{"value", Scalar(DType::kBool, 1)}});
+  return {node.input(0), mask};
+}
+
+Replacement Clip(Rewriter& graph, const Node& node) {
+  ValueId x = Needed(node, 0);
+  const auto limit = [&](const char* type, size_t input, const char* attribute) {
+    const auto* number = node.Find<float>(attribute);
+    const ValueId bound = number != nullptr ? graph.Float(*number) : node.input(input);
+    if (bound != kNoValue) x = graph.Emit(type, {x, bound});
+  };
+  limit("Max", 1, "min");
+  limit("Min", 2, "max");
+  return {x};
+}
+
+Replacement Gemm(Rewriter& graph, const Node& node) {
+  const auto scaled = [&](ValueId x, const char* attribute) {
+    const float factor = node.Float(attribute, 1);
+    return factor == 1 ? x : graph.Emit("Mul", {x, graph.Float(factor)});
+  };
+  const ValueId a = Needed(node, 0);
+  const ValueId b = Needed(node, 1);
+  const ValueId rows = node.Int("transA", 0) != 0 ? graph.Emit("Transpose", {a}) : a;
+  const ValueId weights = node.Int("transB", 0) != 0 ? b : graph.Emit("Transpose", {b});
+  const ValueId product = scaled(graph.Emit("ingot.Linear", {rows, weights}), "alpha");
+  if (node.input(2) == kNoValue) return {product};
+  return {graph.Emit("Add", {product, scaled(node.input(2), "beta")})};
+}
+
+Replacement Swish(Rewriter& graph, const Node& node) {
+  const ValueId x = Needed(node, 0);
+  const ValueId scaled = graph.Emit("Mul", {x, graph.Float(node.Float("alpha", 1))});
+  return {graph.Emit("Mul", {x, graph.Emit("Sigmoid", {scaled})})};
+}
+
+// ONNX's Attention and RotaryEmbedding take [batch, heads, length, size], or heads side by side.
+struct HeadedInput {
+  ValueId joined;
+  int64_t heads;
+  int64_t size;
+};
+
+std::optional<HeadedInput> ReadHeads(Rewriter& graph, ValueId id, int64_t declared_heads) {
+  const Value& x = graph[id];
+  if (x.rank() == 4 && x.shape[1].is_concrete() && x.shape[3].is_concrete()) {
+    return HeadedInput{JoinHeads(graph, id), x.shape[1].value(), x.shape[3].value()};
+  }
+  const auto size = x.rank() == 3 ? Dim::Quotient(x.shape[2], declared_heads) : std::nullopt;
+  if (!size || !size->is_concrete()) return std::nullopt;
+  return HeadedInput{id, declared_heads, size->value()};
+}
+
+// Without a cache of past keys, a cap on the scores, or a count of unpadded keys.
+Replacement Attention(Rewriter& graph, const Node& node) {
+  for (size_t i = 4; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] != kNoValue) return {};
+  }
+  ValueId bias = node.input(3);
+  if (node.Float("softcap", 0) != 0 || (bias != kNoValue && !graph[bias].known())) return {};
+  const auto q = ReadHeads(graph, Needed(node, 0), node.Int("q_num_heads", 0));
+  const auto k = ReadHeads(graph, Needed(node, 1), node.Int("kv_num_heads", 0));
+  const auto v = ReadHeads(graph, Needed(node, 2), node.Int("kv_num_heads", 0));
+  if (!q || !k || !v) return {};
+  if (q->size != k->size || k->heads != v->heads) throw DataError("the heads do not match");
+
+  AttentionSettings settings{q->heads, k->heads, q->size, v->size,
+                             node.Float("scale", 1 / std::sqrt(static_cast<float>(q->size)))};
+  settings.zero_if_blind = true;
+  if (node.Int("is_causal", 0) != 0) settings.band.after = 0;
+  if (bias != kNoValue && graph[bias].dtype == DType::kBool) {
+    bias = graph.Emit("Where", {bias, graph.Float(0), graph.Float(-INFINITY)});
+  }
+  const ValueId joined = graph.Emit("ingot.Attention", {q->joined, k->joined, v->joined, bias},
+                                    settings.ToAttributes());
+  return {q->joined == node.input(0) ? joined : SplitHeads(graph, joined, q->heads, v->size)};
+}
+
+// Of whole heads, in halves.
+Replacement RotaryEmbedding(Rewriter& graph, const Node& node) {
+  const auto x = ReadHeads(graph, Needed(node, 0), node.Int("num_heads", 0));
+  const int64_t turned = node.Int("rotary_embedding_dim", 0);
+  if (!x || node.Int("interleaved", 0) != 0 || (turned != 0 && turned != x->size)) return {};
+  const auto table = [&](size_t input) {
+    ValueId half = Needed(node, input);
+    if (node.input(3) != kNoValue) half = graph.Emit("Gather", {half, node.input(3)});
+    return graph.Emit("Concat", {half, half}, {{"axis", -1}});
+  };
+  const ValueId joined = graph.Emit("ingot.Rotary", {x->joined, table(1), table(2)});
+  return {x->joined == node.input(0) ? joined : SplitHeads(graph, joined, x->heads, x->size)};
+}
+
+}  // namespace
+
+Rules Expansions() {
+  return {{"constant", {"Constant"}, Constant},
+          {"cast-like", {"CastLike"}, CastLike},
+          {"dropout", {"Dropout"}, Dropout},
+          {"clip", {"Clip"}, Clip},
+          {"gemm", {"Gemm"}, Gemm},
+          {"swish", {"Swish"}, Swish},
+          {"standard-attention", {"Attention"}, Attention},
+          {"standard-rotary", {"RotaryEmbedding"}, RotaryEmbedding}};
+}
+
+}  // namespace ingot

@@ -1,0 +1,96 @@
+// Removes chains of reshapes and transposes that leave the elements in their order.
+
+#include <algorithm>
+
+#include "ops/movement.h"
+#include "ops/operator.h"
+#include "passes/rules.h"
+
+namespace ingot {
+namespace {
+
+// One loop of the nest that reads a tensor's elements, in order, from the start of a chain.
+struct Loop {
+  Dim size;
+  Dim stride;
+};
+
+// Outermost first. Reshapes do not change it.
+using Nest = std::vector<Loop>;
+
+Nest Merged(const Nest& loops) {
+  Nest merged;
+  for (const Loop& loop : loops) {
+    if (loop.size == 1) continue;
+    if (!merged.empty() && merged.back().stride == loop.size * loop.stride) {
+      merged.back() = {merged.back().size * loop.size, loop.stride};
+    } else {
+      merged.push_back(loop);
+    }
+  }
+  return merged;
+}
+
+// Nothing if an axis of `shape` does not cover a whole number of loops or of parts of one.
+std::optional<Nest> Transposed(Nest loops, const Shape& shape, const Sizes& order) {
+  std::vector<Nest> axes(shape.size());
+  auto next = loops.begin();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    for (Dim left = shape[axis]; left != 1;) {
+      if (next == loops.end()) return std::nullopt;
+      if (const auto outer = Dim::Quotient(left, next->size)) {
+        axes[axis].push_back(*next++);
+        left = *outer;
+      } else if (const auto inner = Dim::Quotient(next->size, left)) {
+        axes[axis].push_back({left, next->stride * *inner});
+        next->size = *inner;
+        left = 1;
+      } else {
+        return std::nullopt;
+      }
+    }
+  }
+  if (next != loops.end()) return std::nullopt;
+  Nest result;
+  for (const int64_t axis : order)
+    result.insert(result.end(), axes[axis].begin(), axes[axis].end());
+  return Merged(result);
+}
+
+// `chain` runs from the last node back to the first.
+bool KeepsOrder(const Rewriter& graph, std::span<const Node* const> chain) {
+  std::optional<Nest> loops = Merged({{Count(graph[chain.back()->inputs[0]].shape), 1}});
+  for (auto node = chain.rbegin(); node != chain.rend() && loops; ++node) {
+    if ((*node)->type != "Transpose") continue;
+    const Shape& shape = graph[(*node)->inputs[0]].shape;
+    loops = Transposed(*loops, shape, Permutation((*node)->Ints("perm"), shape.size()));
+  }
+  return loops && loops->size() <= 1;
+}
+
+Replacement ShortenChain(Rewriter& graph, const Node& node) {
+  constexpr size_t kLongestChain = 10;
+  std::vector<const Node*> chain;
+  for (const Node* link = &node; link != nullptr && chain.size() < kLongestChain;
+       link = graph.Producer(link->inputs[0])) {
+    if (!graph[link->outputs[0]].known()) break;
+    if (link->type != "Transpose" && !FindOperator(link->type)->traits.is_view) break;
+    chain.push_back(link);
+  }
+  for (; !chain.empty(); chain.pop_back()) {
+    if (!KeepsOrder(graph, chain)) continue;
+    const ValueId source = chain.back()->inputs[0];
+    if (graph.Alike(source, node.outputs[0])) return {source};
+    if (chain.size() == 1 && node.type != "Transpose") break;
+    return {graph.Reshaped(source, graph[node.outputs[0]].shape)};
+  }
+  return {};
+}
+
+}  // namespace
+
+Rules LayoutRules() {
+  return {{"layout", {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"}, ShortenChain}};
+}
+
+}  // namespace ingot

@@ -1,0 +1,128 @@
+// Products with constant weights, and what their tiles can do on the way out.
+
+#include <algorithm>
+
+#include "ops/attention.h"
+#include "ops/products.h"
+#include "passes/rules.h"
+
+namespace ingot {
+namespace {
+
+// The Linear that makes `id`, if nothing else reads it and it has no input from `first_unused` on.
+const Node* Absorbable(const Rewriter& graph, ValueId id, LinearInput first_unused) {
+  const Node* linear = graph.Producer(id, "ingot.Linear");
+  if (linear == nullptr || !graph[id].known() || graph.Readers(id) > 1) return nullptr;
+  for (size_t i = first_unused; i < linear->inputs.size(); ++i) {
+    if (linear->inputs[i] != kNoValue) return nullptr;
+  }
+  return linear;
+}
+
+// The same, with no activation either.
+const Node* Affine(const Rewriter& graph, ValueId id) {
+  const Node* linear = Absorbable(graph, id, kLinearFactor);
+  return linear != nullptr && !linear->attributes.contains("activation") ? linear : nullptr;
+}
+
+ValueId WithInput(Rewriter& graph, const Node& linear, LinearInput index, ValueId value) {
+  std::vector<ValueId> inputs = linear.inputs;
+  inputs.resize(std::max(inputs.size(), size_t{index} + 1), kNoValue);
+  inputs[index] = value;
+  return graph.Emit(linear.type, inputs, linear.attributes);
+}
+
+Replacement FromMatMul(Rewriter& graph, const Node& node) {
+  if (node.input(1) == kNoValue) return {};
+  const Value& weights = graph[node.input(1)];
+  if (!weights.is_constant() || weights.rank() != 2 || weights.dtype != DType::kFloat32) return {};
+  return {graph.Emit("ingot.Linear", {node.input(0), graph.Emit("Transpose", {node.input(1)})})};
+}
+
+Replacement FuseBias(Rewriter& graph, const Node& node) {
+  for (size_t side = 0; side < 2 && node.inputs.size() == 2; ++side) {
+    const Node* linear = Affine(graph, node.inputs[side]);
+    if (linear == nullptr || !IsRowOf(graph[node.inputs[1 - side]], graph[node.inputs[side]]))
+      continue;
+    ValueId bias = graph.Emit("Reshape", {node.inputs[1 - side], graph.Ints({-1})});
+    if (linear->input(kLinearBias) != kNoValue) {
+      bias = graph.Emit("Add", {bias, linear->input(kLinearBias)});
+    }
+    return {WithInput(graph, *linear, kLinearBias, bias)};
+  }
+  return {};
+}
+
+Replacement FuseActivation(Rewriter& graph, const Node& node) {
+  const Node* linear = Affine(graph, node.input(0));
+  if (linear == nullptr) return {};
+  const std::string name = node.Text("approximate", "none") == "tanh" ? "GeluTanh" : node.type;
+  return {graph.Emit(linear->type, linear->inputs, {{"activation", name}})};
+}
+
+Replacement FuseFactorOrResidual(Rewriter& graph, const Node& node) {
+  const LinearInput role = node.type == "Mul" ? kLinearFactor : kLinearResidual;
+  for (size_t side = 0; side < 2 && node.inputs.size() == 2; ++side) {
+    const Node* linear = Absorbable(graph, node.inputs[side], role);
+    const ValueId other = node.inputs[1 - side];
+    if (linear != nullptr && graph.Alike(node.inputs[side], other) && !graph[other].is_constant()) {
+      return {WithInput(graph, *linear, role, other)};
+    }
+  }
+  return {};
+}
+
+// Gemm takes matrices, so exports flatten the leading axes before it and restore them after.
+Replacement DropFlattening(Rewriter& graph, const Node& node) {
+  const Node* linear = Absorbable(graph, node.input(0), kLinearFactor);
+  const Node* flatten = linear != nullptr ? graph.Producer(linear->input(0)) : nullptr;
+  if (flatten == nullptr || (flatten->type != "Reshape" && flatten->type != "Flatten")) return {};
+  Shape shape = graph[flatten->input(0)].shape;
+  if (shape.empty() || shape.back() != graph[linear->input(0)].shape.back()) return {};
+  shape.back() = graph[node.input(0)].shape.back();
+  if (shape != graph[node.outputs[0]].shape) return {};
+  return {WithInput(graph, *linear, kLinearRows, flatten->input(0))};
+}
+
+// One product gives queries, keys and values, so their common input is rounded once.
+Replacement JoinProjections(Rewriter& graph, const Node& node) {
+  if (!graph[node.outputs[0]].known()) return {};
+  std::vector<const Node*> parts;
+  for (size_t i = 0; i < 3; ++i) {
+    parts.push_back(Affine(graph, node.inputs[i]));
+    if (parts[i] == nullptr || parts[i]->input(kLinearRows) != parts[0]->input(kLinearRows) ||
+        !graph[parts[i]->input(kLinearWeights)].is_constant() ||
+        (i > 0 && parts[i] == parts[i - 1])) {
+      return {};
+    }
+  }
+  AttentionSettings settings = AttentionSettings::From(node);
+  std::vector<ValueId> weights;
+  std::vector<ValueId> biases;
+  int64_t first = 0;
+  for (size_t i = 0; i < 3; ++i) {
+    const int64_t columns = graph[node.inputs[i]].shape.back().value();
+    const ValueId bias = parts[i]->input(kLinearBias);
+    weights.push_back(parts[i]->input(kLinearWeights));
+    biases.push_back(bias != kNoValue ? bias
+                                      : graph.Emit("ConstantOfShape", {graph.Ints({columns})}));
+    settings.first_columns[i] += std::exchange(first, first + columns);
+  }
+  const ValueId joined = graph.Emit(
+      "ingot.Linear", {parts[0]->input(kLinearRows), graph.Emit("Concat", weights, {{"axis", 0}}),
+                       graph.Emit("Concat", biases, {{"axis", 0}})});
+  return {graph.Emit(node.type, {joined, joined, joined, node.input(3)}, settings.ToAttributes())};
+}
+
+}  // namespace
+
+Rules LinearFusions() {
+  return {{"linear", {"MatMul"}, FromMatMul},
+          {"linear-bias", {"Add"}, FuseBias},
+          {"linear-activation", {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh"}, FuseActivation},
+          {"linear-residual", {"Add", "Mul"}, FuseFactorOrResidual},
+          {"linear-flattening", {"Reshape"}, DropFlattening},
+          {"joined-projections", {"ingot.Attention"}, JoinProjections}};
+}
+
+}  // namespace ingot

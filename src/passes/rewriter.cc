@@ -1,0 +1,150 @@
+#include "passes/rewriter.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "passes/facts.h"
+
+namespace ingot {
+
+RuleCounts Rewrite(Threads& threads, Graph& graph, const Rules& rules) {
+  // The graph is right after every sweep, so a bound on them can only cost speed.
+  constexpr int kMostSweeps = 32;
+  for (Value& value : graph.values) {
+    if (value.is_constant()) MeasureConstant(value);
+  }
+  graph.RemoveUnused();
+  RuleCounts counts;
+  for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
+    const size_t before = graph.nodes.size();
+    if (!Rewriter(threads, graph, rules, counts).Sweep() && graph.nodes.size() == before) break;
+  }
+  return counts;
+}
+
+Rewriter::Rewriter(Threads& threads, Graph& graph, const Rules& rules, RuleCounts& counts)
+    : threads_(threads),
+      graph_(graph),
+      rules_(rules),
+      counts_(counts),
+      uses_(graph.values.size()) {}
+
+bool Rewriter::Sweep() {
+  for (const Node& node : graph_.nodes) CountReads(node, 1);
+  for (const Graph::Port& output : graph_.outputs) ++uses_[output.value].readers;
+  for (const Graph::Port& input : graph_.inputs) NoteSymbols(input.value);
+  for (Node& node : graph_.nodes) {
+    const std::string label = node.Label();
+    At(label, [&] { Visit(std::move(node)); });
+  }
+  for (Graph::Port& output : graph_.outputs) output.value = Resolve(output.value);
+  graph_.nodes.assign(std::move_iterator(nodes_.begin()), std::move_iterator(nodes_.end()));
+  graph_.RemoveUnused();
+  return changed_;
+}
+
+void Rewriter::Visit(Node node) {
+  for (ValueId& id : node.inputs) id = Resolve(id);
+  Deduce(threads_, graph_, node);
+  if (graph_.values[node.outputs[0]].is_constant()) return CountReads(node, -1);
+
+  const Node& kept = nodes_.emplace_back(std::move(node));
+  for (const ValueId id : kept.outputs) {
+    if (id != kNoValue) uses_[id].producer = &kept;
+  }
+  for (const Rule& rule : rules_) {
+    if (!rule.types.empty() && std::ranges::count(rule.types, kept.type) == 0) continue;
+    const Replacement replacement = rule.apply(*this, kept);
+    if (replacement.empty() || replacement[0] == kNoValue) continue;
+    for (size_t i = 0; i < kept.outputs.size(); ++i) {
+      if (kept.outputs[i] == kNoValue) continue;
+      if (i >= replacement.size()) throw DataError("output {} is not supported", i + 1);
+      uses_[kept.outputs[i]].replacement = replacement[i];
+      uses_[replacement[i]].readers += uses_[kept.outputs[i]].readers;
+    }
+    CountReads(kept, -1);
+    ++counts_[rule.name];
+    changed_ = true;
+    return;
+  }
+  for (const ValueId id : kept.outputs) NoteSymbols(id);
+}
+
+void Rewriter::CountReads(const Node& node, int change) {
+  for (const ValueId id : node.inputs) {
+    if (id != kNoValue) uses_[id].readers += change;
+  }
+}
+
+void Rewriter::NoteSymbols(ValueId id) {
+  if (id == kNoValue) return;
+  const Shape& shape = graph_.values[id].shape;
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis].is_symbol()) origins_.try_emplace(shape[axis].symbols()[0], id, axis);
+  }
+}
+
+ValueId Rewriter::Resolve(ValueId id) const {
+  return id == kNoValue || uses_[id].replacement == kNoValue ? id : uses_[id].replacement;
+}
+
+const Node* Rewriter::Producer(ValueId id, std::string_view type) const {
+  const Node* node = id == kNoValue ? nullptr : uses_[id].producer;
+  return node != nullptr && (type.empty() || node->type == type) ? node : nullptr;
+}
+
+bool Rewriter::Alike(ValueId a, ValueId b) const {
+  const Value& first = graph_.values[a];
+  return first.known() && first.dtype == graph_.values[b].dtype &&
+         first.shape == graph_.values[b].shape;
+}
+
+ValueId Rewriter::Constant(Tensor tensor) {
+  const ValueId id = graph_.Constant(std::move(tensor));
+  MeasureConstant(graph_.values[id]);
+  uses_.emplace_back();
+  return id;
+}
+
+ValueId Rewriter::Emit(std::string type, std::vector<ValueId> inputs, Attributes attributes) {
+  const ValueId output = graph_.NewValue();
+  uses_.emplace_back();
+  Node node{std::move(type), std::move(inputs), {output}, std::move(attributes)};
+  CountReads(node, 1);
+  Visit(std::move(node));
+  return Resolve(output);
+}
+
+std::optional<Node> Rewriter::SizesNode(const Shape& sizes) const {
+  Node node{.type = "ingot.Sizes"};
+  std::vector<int64_t> terms;
+  for (const Dim& size : sizes) {
+    terms.insert(terms.end(), {size.offset(), size.scale()});
+    for (const Dim::Symbol symbol : size.symbols()) {
+      if (symbol == 0) {
+        terms.insert(terms.end(), {-1, -1});
+        continue;
+      }
+      const auto origin = origins_.find(symbol);
+      if (origin == origins_.end()) return std::nullopt;
+      const auto [source, axis] = origin->second;
+      if (std::ranges::count(node.inputs, source) == 0) node.inputs.push_back(source);
+      terms.insert(terms.end(),
+                   {std::ranges::find(node.inputs, source) - node.inputs.begin(), axis});
+    }
+  }
+  node.attributes["terms"] = terms;
+  return node;
+}
+
+ValueId Rewriter::Reshaped(ValueId x, const Shape& shape) {
+  if (graph_.values[x].known() && graph_.values[x].shape == shape) return x;
+  const std::optional<Sizes> concrete = Concrete(shape);
+  const std::optional<Node> reader = SizesNode(shape);
+  if (!reader) return kNoValue;
+  const ValueId sizes = concrete ? Ints({concrete->begin(), concrete->end()})
+                                 : Emit(reader->type, reader->inputs, reader->attributes);
+  return Emit("Reshape", {x, sizes}, {{"allowzero", 1}});
+}
+
+}  // namespace ingot

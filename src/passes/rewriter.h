@@ -1,0 +1,83 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/threads.h"
+#include "graph/graph.h"
+
+namespace ingot {
+
+class Rewriter;
+
+// A value for each output of a node; empty if the rule does not apply.
+using Replacement = std::vector<ValueId>;
+
+struct Rule {
+  std::string name;
+  // The node types that it looks at; all, if there are none.
+  std::vector<std::string> types;
+  // Must emit nothing when it declines, and must make the graph simpler when it does not.
+  std::function<Replacement(Rewriter&, const Node&)> apply;
+};
+
+using Rules = std::vector<Rule>;
+// How often each rule fired.
+using RuleCounts = std::map<std::string, int>;
+
+// Folds constants and applies the rules until nothing changes. Afterwards each value holds what is
+// known of it, and no node is unused.
+RuleCounts Rewrite(Threads& threads, Graph& graph, const Rules& rules);
+
+// One sweep over a graph, as rules see it. It copies the nodes in order, so all that a node reads
+// is already rewritten. What a rule emits is folded and rewritten in its turn; what it replaces
+// stays for as long as something else reads it.
+class Rewriter final : public Emitter {
+ public:
+  Rewriter(Threads& threads, Graph& graph, const Rules& rules, RuleCounts& counts);
+  // Returns whether a rule fired.
+  bool Sweep();
+
+  const Value& operator[](ValueId id) const { return graph_.values[id]; }
+  // The node that makes a value. Null for inputs and constants, or if it is not of `type`.
+  const Node* Producer(ValueId id, std::string_view type = {}) const;
+  // Never too low, so absorbing a value that has one reader repeats no work.
+  int Readers(ValueId id) const { return uses_[id].readers; }
+  // Whether both are known to have the same type and shape.
+  bool Alike(ValueId a, ValueId b) const;
+
+  ValueId Constant(Tensor tensor) override;
+  using Emitter::Emit;
+  ValueId Emit(std::string type, std::vector<ValueId> inputs, Attributes attributes) override;
+
+  // A node that gives these sizes, from the first tensors that had their symbols.
+  std::optional<Node> SizesNode(const Shape& sizes) const;
+  // `x` under another shape; kNoValue if the shape has a symbol that no earlier tensor has.
+  ValueId Reshaped(ValueId x, const Shape& shape);
+
+ private:
+  struct Use {
+    const Node* producer = nullptr;
+    ValueId replacement = kNoValue;
+    int readers = 0;
+  };
+
+  void Visit(Node node);
+  void CountReads(const Node& node, int change);
+  void NoteSymbols(ValueId id);
+  ValueId Resolve(ValueId id) const;
+
+  Threads& threads_;
+  Graph& graph_;
+  const Rules& rules_;
+  RuleCounts& counts_;
+  std::deque<Node> nodes_;
+  std::vector<Use> uses_;
+  std::map<Dim::Symbol, std::pair<ValueId, int64_t>> origins_;
+  bool changed_ = false;
+};
+
+}  // namespace ingot

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "passes/rewriter.h"
+
+namespace ingot {
+
+// Operators that are defined by other operators. A graph needs these rules to run at all.
+Rules Expansions();
+
+// The expansions, and every rule that makes a graph faster.
+Rules AllRules();
+
+// The parts of AllRules(), one per file.
+Rules Simplifications();
+Rules LayoutRules();
+Rules ActivationFusions();
+Rules NormFusions();
+Rules LinearFusions();
+Rules AttentionFusions();
+
+// Whether a node that reduces or normalises works on the last axis alone.
+bool WorksOnLastAxis(const Rewriter& graph, const Node& node);
+// Whether a value is a constant with one float32 for each column of `matrix`.
+bool IsRowOf(const Value& row, const Value& matrix);
+
+}  // namespace ingot

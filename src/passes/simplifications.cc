@@ -1,0 +1,60 @@
+// Rules that remove what the known facts make pointless.
+
+#include "graph/tensors.h"
+#include "passes/rules.h"
+
+namespace ingot {
+namespace {
+
+// All arithmetic on sizes becomes one node, which keeps no other tensor alive for its shape.
+Replacement ReadSizesDirectly(Rewriter& graph, const Node& node) {
+  const Value& result = graph[node.outputs[0]];
+  if (result.symbolic == nullptr || result.dtype != DType::kInt64 || result.rank() > 1) return {};
+  std::optional<Node> direct = graph.SizesNode(*result.symbolic);
+  if (!direct || (node.type == direct->type && node.inputs == direct->inputs)) return {};
+  if (result.rank() == 0) direct->attributes["scalar"] = 1;
+  return {graph.Emit(direct->type, direct->inputs, direct->attributes)};
+}
+
+// With an unchanged type and shape, these change nothing.
+Replacement DropCopy(Rewriter& graph, const Node& node) {
+  const bool may_reverse =
+      node.type == "Slice" && node.input(4) != kNoValue && !(graph[node.input(4)].bounds.low > 0);
+  if (node.type == "Identity" || (graph.Alike(node.outputs[0], node.input(0)) && !may_reverse)) {
+    return {node.input(0)};
+  }
+  return {};
+}
+
+// x + 0, x * 1 and their kin, where the 0 or the 1 may be a whole tensor.
+Replacement DropNeutral(Rewriter& graph, const Node& node) {
+  if (!graph[node.outputs[0]].known() || node.inputs.size() != 2) return {};
+  const double neutral = node.type == "Add" || node.type == "Sub" || node.type == "Or" ? 0 : 1;
+  const size_t sides = node.type == "Sub" || node.type == "Div" ? 1 : 2;
+  for (size_t side = 0; side < sides; ++side) {
+    if (graph[node.inputs[1 - side]].bounds.IsFilledWith(neutral) &&
+        graph.Alike(node.outputs[0], node.inputs[side])) {
+      return {node.inputs[side]};
+    }
+  }
+  return {};
+}
+
+Replacement DecideWhere(Rewriter& graph, const Node& node) {
+  if (!graph[node.outputs[0]].known()) return {};
+  const Bounds& condition = graph[node.inputs[0]].bounds;
+  const ValueId chosen = node.inputs[condition.low != 0 ? 1 : 2];
+  if (condition.low != condition.high || !graph.Alike(node.outputs[0], chosen)) return {};
+  return {chosen};
+}
+
+}  // namespace
+
+Rules Simplifications() {
+  return {{"sizes", {}, ReadSizesDirectly},
+          {"copy", {"Identity", "Cast", "Expand", "Tile", "Slice", "Concat"}, DropCopy},
+          {"neutral", {"Add", "Sub", "Mul", "Div", "And", "Or"}, DropNeutral},
+          {"decided-where", {"Where"}, DecideWhere}};
+}
+
+}  // namespace ingot

@@ -1,0 +1,200 @@
+// Runs a plan.
+
+#include <algorithm>
+
+#include "base/sizes.h"
+#include "graph/tensors.h"
+#include "runtime/plan.h"
+#include "runtime/workspace.h"
+
+namespace ingot {
+
+class Execution {
+ public:
+  Execution(const Plan& plan, Workspace& workspace, Threads& threads, const Call& call)
+      : plan_(plan), graph_(plan.graph_), workspace_(workspace), threads_(threads), call_(call) {
+    workspace_.buffers.resize(plan.buffers_);
+    workspace_.operands.resize(graph_.values.size());
+  }
+
+  void Run() {
+    Feed();
+    for (size_t index = 0; index < plan_.steps_.size(); ++index) {
+      try {
+        call_.observe ? RunObservedStep(index) : RunStep(index);
+      } catch (const Error& error) {
+        throw Located(graph_.nodes[index].Label(), error);
+      }
+    }
+    for (size_t sequence = 0; sequence < call_.sequences; ++sequence) {
+      for (size_t i = 0; i < graph_.outputs.size(); ++i) {
+        call_.collect(sequence, i, OperandOf(graph_.outputs[i].value, sequence));
+      }
+    }
+  }
+
+ private:
+  const Operand& OperandOf(ValueId id, size_t sequence) const {
+    const Value& value = graph_.values[id];
+    if (value.is_constant()) return value;
+    return workspace_.operands[id][sequence];
+  }
+
+  std::span<Operand> Parts(ValueId id) {
+    std::vector<Operand>& parts = workspace_.operands[id];
+    if (parts.size() < call_.sequences) parts.resize(call_.sequences);
+    return std::span(parts).first(call_.sequences);
+  }
+
+  size_t TotalCount(ValueId id) const {
+    size_t count = 0;
+    for (size_t s = 0; s < call_.sequences; ++s) count += OperandOf(id, s).count();
+    return count;
+  }
+
+  void Allocate(ValueId id) {
+    size_t bytes = 0;
+    for (const Operand& part : Parts(id)) {
+      bytes = CheckedAdd(bytes, CheckedByteSize(part.dtype, part.sizes()));
+    }
+    std::byte* next = workspace_.buffers[plan_.buffer_of_[id]].Reserve(bytes);
+    for (Operand& part : Parts(id)) part.data = std::exchange(next, next + part.bytes());
+  }
+
+  // The passes relied on what the graph declares of its inputs, equal symbols included.
+  void CheckInputs(size_t sequence) const {
+    absl::InlinedVector<std::pair<Dim, Dim>, 8> sizes;
+    for (const auto& [name, id] : graph_.inputs) {
+      const Value& declared = graph_.values[id];
+      const Operand& given = OperandOf(id, sequence);
+      if (!declared.known()) continue;
+      bool fits = declared.dtype == given.dtype && declared.rank() == given.rank();
+      for (size_t axis = 0; fits && axis < given.rank(); ++axis) {
+        const Dim& dim = declared.shape[axis];
+        fits = dim.Least() <= given.shape[axis].Least() && given.shape[axis].Most() <= dim.Most();
+        for (const auto& [earlier, size] : sizes) {
+          if (!fits || earlier != dim || size == given.shape[axis]) continue;
+          throw DataError(
+              "the input {:?} is {}, but the model says that axis {} is as long as an "
+              "earlier axis of size {}",
+              name, given, axis, size);
+        }
+        sizes.emplace_back(dim, given.shape[axis]);
+      }
+      if (!fits) throw DataError("the input {:?} must be {}, but is {}", name, declared, given);
+    }
+  }
+
+  void Feed() {
+    for (size_t i = 0; i < graph_.inputs.size(); ++i) {
+      const ValueId id = graph_.inputs[i].value;
+      for (size_t s = 0; s < call_.sequences; ++s) Parts(id)[s] = call_.feed(s, i);
+      if (call_.sequences == 1) continue;
+      Allocate(id);
+      for (size_t s = 0; s < call_.sequences; ++s) {
+        std::copy_n(call_.feed(s, i).data, Parts(id)[s].bytes(), Parts(id)[s].data);
+      }
+    }
+    for (size_t s = 0; s < call_.sequences; ++s) CheckInputs(s);
+  }
+
+  // Points the workspace's inputs and outputs at the operands of one sequence.
+  void Select(const Node& node, size_t sequence) {
+    workspace_.inputs.clear();
+    workspace_.outputs.clear();
+    for (const ValueId id : node.inputs) {
+      workspace_.inputs.push_back(id == kNoValue ? nullptr : &OperandOf(id, sequence));
+    }
+    for (const ValueId id : node.outputs) {
+      workspace_.outputs.push_back(id == kNoValue ? nullptr : &Parts(id)[sequence]);
+    }
+  }
+
+  // Points them at flat arrays that span all sequences.
+  void SelectAll(const Node& node, const Traits& traits) {
+    Select(node, 0);
+    workspace_.stacked.resize(node.inputs.size() + 1);
+    const auto stack = [&](ValueId id, size_t slot) {
+      const Operand& first = OperandOf(id, 0);
+      workspace_.stacked[slot] = {first.dtype, {static_cast<int64_t>(TotalCount(id))}, first.data};
+      return &workspace_.stacked[slot];
+    };
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == kNoValue || !Traits::Has(traits.row_inputs, i)) continue;
+      workspace_.inputs[i] = stack(node.inputs[i], i);
+    }
+    workspace_.outputs[0] = stack(node.outputs[0], node.inputs.size());
+  }
+
+  void RunSelected(const Operator& op) {
+    const auto has_elements = [](const Operand* out) { return out != nullptr && out->count() > 0; };
+    if (std::ranges::any_of(workspace_.outputs, has_elements)) {
+      op.Run(threads_, Inputs(workspace_.inputs), Outputs(workspace_.outputs));
+    }
+  }
+
+  void RunStep(size_t index) {
+    const Node& node = graph_.nodes[index];
+    const auto& [op, traits, takes_all_rows] = plan_.steps_[index];
+    for (size_t s = 0; s < call_.sequences; ++s) {
+      Select(node, s);
+      op->Infer(Inputs(workspace_.inputs), Outputs(workspace_.outputs));
+      if (traits.is_view) workspace_.outputs[0]->data = workspace_.inputs[0]->data;
+    }
+    if (traits.is_view) return;
+    for (const ValueId id : node.outputs) {
+      if (id != kNoValue) Allocate(id);
+    }
+    if (takes_all_rows && call_.sequences > 1) {
+      SelectAll(node, traits);
+      return RunSelected(*op);
+    }
+    for (size_t s = 0; s < call_.sequences; ++s) {
+      if (call_.sequences > 1) Select(node, s);
+      RunSelected(*op);
+    }
+  }
+
+  void RunObservedStep(size_t index) {
+    const auto start = std::chrono::steady_clock::now();
+    RunStep(index);
+    const auto time = std::chrono::steady_clock::now() - start;
+    const Node& node = graph_.nodes[index];
+    Select(node, 0);
+    call_.observe({index, Inputs(workspace_.inputs), TotalCount(node.inputs[0]), time});
+  }
+
+  const Plan& plan_;
+  const Graph& graph_;
+  Workspace& workspace_;
+  Threads& threads_;
+  const Call& call_;
+};
+
+void Plan::Run(Threads& threads, const Call& call) const {
+  // A workspace that one large call has grown past this is given back to the system.
+  constexpr size_t kMostBytesKept = size_t{512} << 20;
+  if (call.sequences == 0) return;
+  std::unique_ptr<Workspace> workspace;
+  if (const std::scoped_lock lock(idle_mutex_); !idle_.empty()) {
+    workspace = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  if (!workspace) workspace = std::make_unique<Workspace>();
+
+  Execution(*this, *workspace, threads, call).Run();
+
+  size_t bytes = 0;
+  for (const Buffer& buffer : workspace->buffers) bytes += buffer.capacity();
+  const std::scoped_lock lock(idle_mutex_);
+  if (bytes <= kMostBytesKept) idle_.push_back(std::move(workspace));
+}
+
+std::vector<Tensor> Plan::Run(Threads& threads, std::span<const Tensor> inputs) const {
+  std::vector<Tensor> outputs;
+  Run(threads, {1, [&](size_t, size_t input) { return Operand::Of(inputs[input]); },
+                [&](size_t, size_t, const Operand& output) { outputs.push_back(output.Copy()); }});
+  return outputs;
+}
+
+}  // namespace ingot
