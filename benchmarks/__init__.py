@@ -1,0 +1,1 @@
+"""ingot beside its peers; scripts/bench runs this."""

@@ -1,0 +1,77 @@
+#include "compile/cache.h"
+
+#include <link.h>
+#include <xxhash.h>
+
+#include <bit>
+
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "kernels/isa.h"
+
+namespace ingot {
+namespace {
+
+// A hash of this library's ELF notes, which hold the linker's digest of its code. Unlike a version
+// number, it changes with every change to a kernel's layout or a rule.
+uint64_t BuildHash() {
+  uint64_t hash = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t, void* result) {
+        const auto own = std::bit_cast<uintptr_t>(&BuildHash) - library->dlpi_addr;
+        uint64_t notes = 0;
+        bool is_ours = false;
+        for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+          is_ours =
+              is_ours || (segment.p_type == PT_LOAD && own - segment.p_vaddr < segment.p_memsz);
+          if (segment.p_type != PT_NOTE) continue;
+          notes ^= XXH3_64bits(std::bit_cast<void*>(library->dlpi_addr + segment.p_vaddr),
+                               segment.p_memsz);
+        }
+        if (is_ours) *static_cast<uint64_t*>(result) = notes;
+        return is_ours ? 1 : 0;
+      },
+      &hash);
+  return hash;
+}
+
+}  // namespace
+
+std::filesystem::path CacheFolder() {
+  const auto folder = Variable("INGOT_CACHE");
+  return folder ? std::filesystem::path(*folder) : UserCacheFolder() / "ingot";
+}
+
+CacheEntry::CacheEntry(const std::string& request, const std::string& version) {
+  const std::string name = fmt::format("{}\n{}", request, Name(kernels::ActiveIsa()));
+  path_ = CacheFolder() / "compiled" /
+          fmt::format("{:016x}.ingot", XXH3_64bits(name.data(), name.size()));
+  key_ = fmt::format("{}\n{}\n{} {:016x}", name, version, INGOT_VERSION, BuildHash());
+}
+
+std::optional<Container> CacheEntry::Open() const {
+  try {
+    Container container = Container::Map(path_);
+    if (container.Text("key") != key_) return std::nullopt;
+    for (const auto& [path, identity] : Json::from_cbor(container.Text("sources")).get<Sources>()) {
+      if (FileIdentity(path) != identity) return std::nullopt;
+    }
+    return container;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+Container CacheEntry::Store(Container container, const Sources& sources) const {
+  container.Keep("key", key_);
+  container.Keep("sources", Json::to_cbor(sources));
+  try {
+    container.Save(path_);
+  } catch (const Error&) {
+    return container;
+  }
+  return Open().value_or(std::move(container));
+}
+
+}  // namespace ingot

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/container.h"
+
+namespace ingot {
+
+// Files that something was made from, each with its FileIdentity() from before it was read. A file
+// that was looked for and not found counts too.
+using Sources = std::map<std::string, std::string>;
+
+// $INGOT_CACHE, else "ingot" in the user's cache folder.
+std::filesystem::path CacheFolder();
+
+// The place of one compiled file. It is never the only copy of anything, so every failure here
+// costs only time.
+class CacheEntry {
+ public:
+  // `request` is what the user asked for, and names the file: a newer compilation of the same
+  // request replaces the older one. `version` is anything else that must be unchanged.
+  CacheEntry(const std::string& request, const std::string& version);
+
+  // Nothing if the file is absent, damaged, or older than a source or than this build of ingot.
+  std::optional<Container> Open() const;
+  // Returns the mapped file, or `container` itself if it could not be written.
+  Container Store(Container container, const Sources& sources) const;
+
+ private:
+  std::filesystem::path path_;
+  std::string key_;
+};
+
+}  // namespace ingot

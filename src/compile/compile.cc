@@ -1,0 +1,97 @@
+#include "compile/compile.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compile/products.h"
+#include "passes/prune_rows.h"
+#include "passes/rules.h"
+#include "runtime/plan.h"
+
+namespace ingot {
+namespace {
+
+std::vector<Tensor> RunSamples(Threads& threads, const Graph& graph, const Check& check,
+                               std::function<void(const StepEvent&)> observe = {}) {
+  std::vector<Tensor> results;
+  Plan(graph).Run(
+      threads,
+      {check.samples.size(),
+       [&](size_t sample, size_t input) { return Operand::Of(check.samples[sample][input]); },
+       [&](size_t, size_t, const Operand& output) { results.push_back(output.Copy()); },
+       std::move(observe)});
+  return results;
+}
+
+// Runs the samples in fp32, and shows each product its input.
+std::vector<Tensor> RunExactly(Threads& threads, const Graph& graph, const Check& check,
+                               std::vector<Product>& products) {
+  auto next = products.begin();
+  return RunSamples(threads, graph, check, [&](const StepEvent& event) {
+    if (next == products.end() || next->index() != event.index) return;
+    (next++)->Observe({event.inputs[0].as<float>(), event.first_input_count});
+  });
+}
+
+double WorstError(const Check& check, std::span<const Tensor> exact,
+                  std::span<const Tensor> results) {
+  double worst = 0;
+  for (size_t i = 0; i < exact.size(); ++i) {
+    const double error = check.error(exact[i], results[i]);
+    worst = std::isnan(error) ? INFINITY : std::max(worst, error);
+  }
+  return worst;
+}
+
+// Moves products up a tier, the least exact first and twice as many each round, until the check
+// passes or all are fp32.
+void KeepPromise(Threads& threads, const Check& check, std::span<const Tensor> exact,
+                 std::vector<Product>& products, Compiled& compiled) {
+  Graph& graph = compiled.graph;
+  std::vector<std::pair<double, Product*>> ranking;
+  for (size_t count = 1;; count *= 2) {
+    graph.RemoveUnused();
+    compiled.error = WorstError(check, exact, RunSamples(threads, graph, check));
+    if (compiled.error <= check.limit) return;
+    if (count == 1) {
+      for (Product& product : products)
+        ranking.emplace_back(product.OwnError(threads, graph), &product);
+    }
+    std::erase_if(ranking,
+                  [](const auto& entry) { return entry.second->compute() == Compute::kFp32; });
+    if (ranking.empty()) return;
+    std::ranges::stable_sort(ranking, std::greater(),
+                             [](const auto& entry) { return entry.first; });
+    for (auto& [error, product] : std::span(ranking).first(std::min(count, ranking.size()))) {
+      product->Pack(threads, graph,
+                    product->compute() == Compute::kInt8 ? Compute::kInt16 : Compute::kFp32);
+      error = product->OwnError(threads, graph);
+    }
+  }
+}
+
+}  // namespace
+
+void Optimize(Threads& threads, Graph& graph) {
+  const Rules rules = AllRules();
+  Rewrite(threads, graph, rules);
+  PruneRows(graph);
+  Rewrite(threads, graph, rules);
+}
+
+Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* check) {
+  Optimize(threads, graph);
+  std::vector<Product> products = Product::AllOf(graph);
+  const bool checked = check != nullptr && compute != Compute::kFp32;
+  const auto exact = checked ? RunExactly(threads, graph, *check, products) : std::vector<Tensor>();
+
+  Compiled compiled{std::move(graph), products.size()};
+  for (Product& product : products) product.Pack(threads, compiled.graph, compute);
+  if (checked) KeepPromise(threads, *check, exact, products, compiled);
+  compiled.graph.RemoveUnused();
+  compiled.promoted = std::ranges::count_if(
+      products, [&](const Product& product) { return product.compute() != compute; });
+  return compiled;
+}
+
+}  // namespace ingot

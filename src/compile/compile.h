@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "base/threads.h"
+#include "graph/graph.h"
+#include "ingot/compute.h"
+
+namespace ingot {
+
+// Real inputs, and how to judge what a lower precision does to their results.
+struct Check {
+  // Each holds the inputs of one sequence.
+  std::vector<std::vector<Tensor>> samples;
+  // How far one of a sample's outputs is from its fp32 value.
+  std::function<double(const Tensor& exact, const Tensor& result)> error;
+  // The largest error that a sample may show.
+  double limit;
+};
+
+struct Compiled {
+  Graph graph;
+  size_t products = 0;
+  // The products that run in a higher precision than was asked for, to pass the check.
+  size_t promoted = 0;
+  double error = 0;
+};
+
+// Simplifies and fuses. The result still runs on any instruction set.
+void Optimize(Threads& threads, Graph& graph);
+
+// Optimises, then packs the weights for `compute` and the active instruction set.
+Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* check = nullptr);
+
+}  // namespace ingot

@@ -1,0 +1,142 @@
+#include "compile/graph_file.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/json.h"
+#include "graph/tensors.h"
+
+namespace ingot {
+namespace {
+
+class GraphWriter {
+ public:
+  GraphWriter(const Graph& graph, Container& container) : graph_(graph), container_(container) {}
+
+  Json Write() {
+    Json inputs = Json::array();
+    for (const auto& [name, id] : graph_.inputs) {
+      inputs.push_back({name, Number(id), graph_.values[id].dtype, Dims(graph_.values[id].shape)});
+    }
+    Json nodes = Json::array();
+    for (const Node& node : graph_.nodes) {
+      Json attributes = Json::array();
+      for (const auto& [key, value] : node.attributes) {
+        attributes.push_back(
+            {key, value.index(), std::visit([&](auto& x) { return Of(x); }, value)});
+      }
+      nodes.push_back({node.type, Numbers(node.inputs), Numbers(node.outputs), attributes,
+                       node.opset, node.name});
+    }
+    Json outputs = Json::array();
+    for (const auto& [name, id] : graph_.outputs)
+      outputs.push_back(Json::array({name, Number(id)}));
+    return {{"values", values_}, {"inputs", inputs}, {"nodes", nodes}, {"outputs", outputs}};
+  }
+
+ private:
+  Json Of(const Tensor& tensor) {
+    const std::string section = fmt::format("tensor {}", tensors_++);
+    container_.Add(section, {tensor.bytes(), std::make_shared<Tensor>(tensor)});
+    return {tensor.dtype(), tensor.shape(), section};
+  }
+  static Json Of(const auto& plain) { return plain; }
+
+  // Values are numbered anew, so that those which the passes left behind take no room.
+  ValueId Number(ValueId id) {
+    if (id == kNoValue) return id;
+    const auto [entry, is_new] = numbers_.try_emplace(id, values_.size());
+    const Value& value = graph_.values[id];
+    if (is_new) values_.push_back(value.is_constant() ? Of(value.constant) : Json());
+    return entry->second;
+  }
+
+  std::vector<ValueId> Numbers(std::vector<ValueId> ids) {
+    for (ValueId& id : ids) id = Number(id);
+    return ids;
+  }
+
+  // A size, or a symbol's number and its bound.
+  Json Dims(const Shape& shape) {
+    Json dims = Json::array();
+    for (const Dim& dim : shape) {
+      const size_t symbol = symbols_.try_emplace(dim.symbols()[0], symbols_.size()).first->second;
+      const auto most = static_cast<uint32_t>(dim.Most() <= UINT32_MAX ? dim.Most() : 0);
+      dims.push_back(dim.is_concrete() ? Json(dim.value()) : Json{symbol, most});
+    }
+    return dims;
+  }
+
+  const Graph& graph_;
+  Container& container_;
+  Json values_ = Json::array();
+  std::map<ValueId, ValueId> numbers_;
+  std::map<Dim::Symbol, size_t> symbols_;
+  size_t tensors_ = 0;
+};
+
+Tensor ReadTensor(const Container& container, const Json& json) {
+  const Container::Section& section = container.Get(json.at(2).get<std::string>());
+  return {DTypeNumbered(json.at(0)), json.at(1), section.bytes, section.owner};
+}
+
+template <size_t kIndex = 0>
+Attribute ReadAttribute(const Container& container, size_t index, const Json& json) {
+  using T = std::variant_alternative_t<kIndex, Attribute>;
+  if constexpr (std::is_same_v<T, Tensor>) {
+    return ReadTensor(container, json);
+  } else {
+    return index == kIndex ? json.get<T>() : ReadAttribute<kIndex + 1>(container, index, json);
+  }
+}
+
+Graph ReadGraph(const Container& container, const Json& json) {
+  Graph graph;
+  for (const Json& value : json.at("values")) {
+    value.is_null() ? graph.NewValue() : graph.Constant(ReadTensor(container, value));
+  }
+  const auto checked = [&](ValueId id, ValueId least) {
+    if (id < least || id >= std::ssize(graph.values)) throw DataError("there is no value {}", id);
+    return id;
+  };
+  std::map<size_t, Dim> symbols;
+  for (const Json& input : json.at("inputs")) {
+    graph.inputs.push_back({input.at(0), checked(input.at(1), 0)});
+    Value& value = graph.values[graph.inputs.back().value];
+    value.dtype = input.at(2);
+    for (const Json& dim : input.at(3)) {
+      value.shape.push_back(
+          dim.is_number() ? Dim(dim.get<int64_t>())
+                          : symbols.try_emplace(dim.at(0), Dim::UpTo(dim.at(1))).first->second);
+    }
+  }
+  for (const Json& entry : json.at("nodes")) {
+    Node node{entry.at(0), entry.at(1), entry.at(2), {}, entry.at(4), entry.at(5)};
+    for (const ValueId id : node.inputs) checked(id, kNoValue);
+    for (const ValueId id : node.outputs) checked(id, kNoValue);
+    for (const Json& attribute : entry.at(3)) {
+      node.attributes[attribute.at(0)] = ReadAttribute(container, attribute.at(1), attribute.at(2));
+    }
+    graph.nodes.push_back(std::move(node));
+  }
+  for (const Json& output : json.at("outputs")) {
+    graph.outputs.push_back({output.at(0), checked(output.at(1), 0)});
+  }
+  return graph;
+}
+
+}  // namespace
+
+void SaveGraph(const Graph& graph, Container& container) {
+  container.Keep("graph", Json::to_cbor(GraphWriter(graph, container).Write()));
+}
+
+Graph LoadGraph(const Container& container) {
+  try {
+    return ReadGraph(container, Json::from_cbor(container.Text("graph")));
+  } catch (const Json::exception& error) {
+    throw DataError("the compiled graph is damaged: {}", error.what());
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,19 @@
+import os
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run large models and slow suites")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("slow") and not config.getoption("--all"):
+            item.add_marker(pytest.mark.skip(reason="slow or large; scripts/test --all runs it"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Compiled files go to a fresh folder. Downloads stay in the standard cache."""
+    os.environ["INGOT_CACHE"] = str(tmp_path_factory.mktemp("compiled"))
