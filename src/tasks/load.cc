@@ -56,7 +56,7 @@ Container CompileModel(ModelFiles& files, const LoadOptions& options, Compute co
   std::vector<std::string> notes;
   const std::string onnx = options.runtime == "pt" ? "" : OnnxFileOf(files);
   Graph graph = onnx.empty() ? BuildGraph(files) : ReadOnnxGraph(files, onnx);
-  Tokenizer::Compile(files.Get("tokenizer.json"), container);
+  Tokenizer::Compile({.tokenizer_json = files.Get("tokenizer.json")}, container);
   const Tokenizer tokenizer(container);
   const size_t most_tokens = LengthLimit(files);
   const EmbeddingRecipe recipe = EmbeddingRecipe::Read(files, notes);

@@ -105,7 +105,8 @@ struct Tokenizer::Parts {
   std::vector<StringTable::Entry> added;
 };
 
-void Tokenizer::Compile(const std::filesystem::path& tokenizer_json, Container& container) {
+void Tokenizer::Compile(const TokenizerFiles& files, Container& container) {
+  const std::filesystem::path& tokenizer_json = files.tokenizer_json.value();
   const auto file = MappedFile::OpenModelFile(tokenizer_json);
   At(tokenizer_json.string(), [&] {
     const auto json = nlohmann::json::parse(file->text(), nullptr, false);
