@@ -1,0 +1,64 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ingot/compute.h"
+
+namespace ingot {
+
+struct LoadOptions {
+  // The hub's name for it, such as "feature-extraction"; found from the model's files if empty.
+  std::string task;
+  // "onnx", "pt" for the safetensors checkpoint, a key of the model's manifest, or "auto", which is
+  // the only one that falls back from an ONNX file to the checkpoint.
+  std::string runtime = "auto";
+  // A branch, tag or commit of a hub model; "main" if empty.
+  std::string revision;
+  // int16 if not given.
+  std::optional<Compute> compute;
+  // 0 is one for each CPU that the process may use.
+  size_t threads = 0;
+  // Keeps the time of each operator, for Model::ProfileTable().
+  bool profile = false;
+};
+
+struct ModelInfo {
+  std::string name;
+  std::optional<std::string> revision;  // The commit.
+  // One of feature-extraction, text-ranking, text-classification, zero-shot-classification,
+  // token-classification, question-answering and fill-mask.
+  std::string task;
+  std::string runtime;
+  std::optional<std::string> fallback;  // Why the ONNX file was not used.
+  Compute compute;
+  std::string isa;
+  size_t threads;
+  // The length limit, with special tokens.
+  size_t max_tokens;
+  // What the manifest in use says of the model, such as its "model_version".
+  std::vector<std::pair<std::string, std::string>> identity;
+  // What ingot had to assume or change, such as products kept in a higher precision.
+  std::vector<std::string> notes;
+
+  std::string ToJson() const;
+};
+
+struct Downloaded {
+  ModelInfo model;
+  // The folder that was given, or else the snapshot in the cache.
+  std::filesystem::path folder;
+  // Relative to it.
+  std::vector<std::string> files;
+};
+
+// Moves the cached branch to the hub's newest commit, fetches what a load with these options needs,
+// and checks that it starts. Given a folder, also writes those files there, so that the folder
+// loads with no network and no cache.
+Downloaded Download(const std::string& name, const LoadOptions& options = {},
+                    const std::filesystem::path& folder = {});
+
+}  // namespace ingot

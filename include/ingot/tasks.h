@@ -1,0 +1,151 @@
+#pragma once
+
+// What each task takes and gives. Options have the names of Python's keywords.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ingot/error.h"
+
+namespace ingot {
+
+using Texts = std::span<const std::string_view>;
+
+// One input of a call is at fault, and the call would go on without it. If several are, this is
+// any one of them. The message never quotes the input.
+class InputError : public Error {
+ public:
+  InputError(ErrorKind kind, size_t index, const std::string& reason)
+      : Error(kind, "input " + std::to_string(index) + ": " + reason),
+        index_(index),
+        reason_(reason) {}
+
+  // Into the call's texts, documents or questions.
+  size_t index() const { return index_; }
+  // The message without the index.
+  const std::string& reason() const { return reason_; }
+
+ private:
+  size_t index_;
+  std::string reason_;
+};
+
+struct EmbedOptions {
+  // One of the prompts that the model declares; its default prompt if not given.
+  std::optional<std::string> prompt_name;
+  // Keeps only the leading dimensions.
+  std::optional<size_t> dimensions;
+  // Whether the vectors returned have length 1; as the model declares if not given.
+  std::optional<bool> normalize;
+};
+
+struct Embeddings {
+  size_t dimensions = 0;
+  std::vector<float> values;    // A row per text.
+  std::vector<bool> truncated;  // Whether each text was cut to the model's length limit.
+};
+
+struct RerankOptions {
+  // Gives logits, in place of the model's activation of them.
+  bool raw_scores = false;
+  std::optional<size_t> top_k;
+};
+
+struct RankedDocument {
+  size_t index;
+  float score;
+  bool truncated;
+};
+
+struct ClassifyOptions {
+  // Zero-shot, for a model trained on entailment: the labels to choose from, the sentence in which
+  // each takes the place of "{}", and whether each is scored on its own.
+  std::vector<std::string> labels;
+  std::string hypothesis_template = "This example is {}.";
+  bool multi_label = false;
+
+  // Gives logits, in place of the model's activation of them.
+  bool raw_scores = false;
+  std::optional<size_t> top_k;
+};
+
+struct ScoredLabel {
+  std::string label;
+  float score;
+  // The output that it comes from, if the model has several heads; otherwise empty.
+  std::string head;
+};
+
+struct Classification {
+  std::vector<ScoredLabel> labels;  // Head by head, best first.
+  bool truncated = false;
+};
+
+// What the ends of a span count. Spans are half open, in the caller's own text.
+enum class Offsets { kCodePoints, kBytes, kUtf16 };
+// From "code_points", "bytes" or "utf16".
+Offsets ParseOffsets(std::string_view name);
+
+// Which label a word of several tokens gets: its first token's, its surest token's, or, with
+// kSimple, each token its own.
+enum class Aggregation { kFirst, kMax, kSimple };
+// From "first", "max" or "simple".
+Aggregation ParseAggregation(std::string_view name);
+
+struct EntityOptions {
+  Aggregation aggregation = Aggregation::kFirst;
+  // The tokens that neighbouring windows over a long text share.
+  std::optional<size_t> stride;
+  Offsets offsets = Offsets::kCodePoints;
+};
+
+struct Entity {
+  std::string label;
+  size_t start;
+  size_t end;
+  std::string text;
+  float score;
+};
+
+struct Question {
+  std::string_view question;
+  std::string_view context;
+};
+
+struct AnswerOptions {
+  // In tokens.
+  size_t max_answer_length = 15;
+  // Lets an empty answer win, for a model that was trained on questions without one.
+  bool allow_no_answer = false;
+  // The tokens that neighbouring windows over a long context share.
+  std::optional<size_t> stride;
+  Offsets offsets = Offsets::kCodePoints;
+};
+
+struct AnswerSpan {
+  std::string answer;
+  size_t start = 0;
+  size_t end = 0;
+  float score = 0;
+};
+
+struct FillMaskOptions {
+  size_t top_k = 5;
+};
+
+struct ScoredToken {
+  std::string token;
+  int64_t id;
+  float score;
+};
+
+struct FilledMasks {
+  std::vector<std::vector<ScoredToken>> masks;  // For each mask in the text, best first.
+  bool truncated = false;
+};
+
+}  // namespace ingot
