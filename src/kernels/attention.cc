@@ -104,10 +104,10 @@ struct RunningSoftmax {
   Floats decay[kVectors];  // What the last block did to all earlier weights.
 
   // Starting from a finite score keeps a block of hidden keys from giving infinity minus infinity.
-  RunningSoftmax() {
+  explicit RunningSoftmax(float sink) {
     for (size_t v = 0; v < kVectors; ++v) {
-      largest[v] = Splat(std::numeric_limits<float>::lowest());
-      sum[v] = decay[v] = Splat(0);
+      largest[v] = Splat(std::max(sink, std::numeric_limits<float>::lowest()));
+      sum[v] = decay[v] = Splat(sink == kHidden ? 0 : 1);
     }
   }
 
@@ -151,7 +151,7 @@ HWY_NOINLINE void AttendQueries(const Head& head, const Scratch scratch, Range q
   const size_t begin = queries.first - std::min<size_t>(queries.first, head.band.before);
   const size_t end =
       std::min<size_t>(head.key_count, queries.first + queries.count + head.band.after);
-  RunningSoftmax<kVectors> softmax;
+  RunningSoftmax<kVectors> softmax(head.sink);
   for (size_t first = begin; first < end; first += kKeyBlock) {
     const Range keys{first, std::min(kKeyBlock, end - first)};
     for (size_t k = 0; k < keys.count; k += kTileRows) {

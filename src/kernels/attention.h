@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 namespace ingot::kernels {
 
@@ -34,6 +35,8 @@ struct Head {
   Band band;
   // A query whose scores are all minus infinity gives zeros instead of NaN.
   bool zero_if_blind;
+  // One more score in every softmax, which has no value.
+  float sink = -std::numeric_limits<float>::infinity();
 };
 
 // Takes memory in proportion to the keys, never to the scores.

@@ -3,6 +3,7 @@
 #include "ops/attention.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/sizes.h"
 #include "kernels/rows.h"
@@ -37,6 +38,10 @@ struct Attention {
       RequireRank(*bias, 0, 4);
       const Shape both = Broadcast(scores, bias->shape);
       for (size_t i = 0; i < 4; ++i) Agreed(both[i], scores[i], "the sizes of the bias and scores");
+    }
+    if (const Operand* sinks = in.Find(4)) {
+      RequireFloat32(*sinks);
+      Agreed(Count(sinks->shape), settings.heads, "the numbers of sinks and heads");
     }
     out[0].Set(DType::kFloat32, {scores[0], scores[2], Dim(settings.heads) * settings.value_size});
   }
@@ -82,6 +87,7 @@ struct Attention {
           .scale = settings.scale,
           .band = settings.band,
           .zero_if_blind = settings.zero_if_blind,
+          .sink = in.Find(4) != nullptr ? in[4].as<float>()[head] : -INFINITY,
       });
     });
   }

@@ -5,11 +5,12 @@
 
 namespace ingot {
 
-// The attributes of ingot.Attention(queries, keys, values, bias).
+// The attributes of ingot.Attention(queries, keys, values, bias, sinks).
 //
 // The first three inputs are [batch, length, columns], each with its heads side by side from a
 // first column, so one tensor can serve as all three. The optional bias broadcasts to
-// [batch, heads, queries, keys]. The output is [batch, queries, heads * value_size].
+// [batch, heads, queries, keys]. The optional sinks are one more score for each head,
+// which has no value. The output is [batch, queries, heads * value_size].
 struct AttentionSettings {
   int64_t heads;
   int64_t key_heads;  // Neighbouring query heads share one head of keys and values.

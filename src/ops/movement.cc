@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/sizes.h"
+#include "graph/tensors.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 #include "ops/strided.h"
@@ -222,6 +223,77 @@ struct Split {
   }
 };
 
+struct Pad {
+  ListArgument amounts;
+  ListArgument axes;
+  std::string mode;
+  float attribute_value;
+
+  explicit Pad(const Node& node)
+      : amounts(node, "pads", 1),
+        axes(node, "axes", 3),
+        mode(node.Text("mode", "constant")),
+        attribute_value(node.Float("value", 0)) {
+    if (mode != "constant" && mode != "edge" && mode != "reflect" && mode != "wrap") {
+      Node::RefuseAttribute("mode", "is not known");
+    }
+  }
+
+  // What each axis gains at its start and at its end; a negative amount cuts.
+  std::vector<std::pair<Dim, Dim>> Margins(Inputs in) const {
+    Sizes all(in[0].rank());
+    std::iota(all.begin(), all.end(), 0);
+    const Sizes which = axes.Ints(in).value_or(all);
+    const Shape listed = amounts.Dims(in).value_or(Shape());
+    if (listed.size() != 2 * which.size()) throw DataError("pads needs two numbers for each axis");
+    std::vector<std::pair<Dim, Dim>> margins(all.size());
+    for (size_t i = 0; i < which.size(); ++i) {
+      margins[Axis(which[i], all.size())] = {listed[i], listed[which.size() + i]};
+    }
+    return margins;
+  }
+
+  // The index that stands for `index`; negative for the constant.
+  int64_t Source(int64_t index, int64_t size) const {
+    if (index >= 0 && index < size) return index;
+    if (mode == "constant" || size == 0) return -1;
+    if (mode == "edge" || size == 1) return std::clamp<int64_t>(index, 0, size - 1);
+    const int64_t period = mode == "wrap" ? size : 2 * size - 2;
+    const int64_t place = (index % period + period) % period;
+    return place < size ? place : period - place;
+  }
+
+  void Infer(Inputs in, Outputs out) const {
+    if (const Operand* value = in.Find(2)) {
+      RequireSameType(in[0], *value);
+      Agreed(Count(value->shape), 1, "the size of the constant and 1");
+    }
+    Shape shape;
+    for (const auto& [before, after] : Margins(in))
+      shape.push_back(in[0].shape[shape.size()] + before + after);
+    RequireNotNegative(shape);
+    out[0].Set(in[0].dtype, shape);
+  }
+  void Run(Threads&, Inputs in, Outputs out) const {
+    const Operand& x = in[0];
+    const Operand& y = out[0];
+    const size_t element = ByteSize(x.dtype);
+    const Tensor constant = in.Find(2) != nullptr ? in[2].Copy() : Scalar(x.dtype, attribute_value);
+    const auto margins = Margins(in);
+    const Sizes strides = DenseStrides(x.sizes());
+    for (size_t i = 0, count = y.count(); i < count; ++i) {
+      const std::byte* from = x.data;
+      for (size_t axis = x.rank(), rest = i; axis-- > 0 && from != nullptr; rest /= y.size(axis)) {
+        const int64_t index =
+            static_cast<int64_t>(rest % y.size(axis)) - margins[axis].first.value();
+        const int64_t source = Source(index, x.shape[axis].value());
+        from = source < 0 ? nullptr : from + source * strides[axis] * element;
+      }
+      std::copy_n(from != nullptr ? from : constant.bytes().data(), element, y.data + i * element);
+    }
+  }
+};
+
 struct Trilu {
   bool upper;
 
@@ -266,6 +338,7 @@ void AddMovement(Registry& registry) {
   registry.Add<Slice>("Slice", {.copies = 1});
   registry.Add<Split>("Split", {.copies = 1});
   registry.Add<Concat>("Concat", {.copies = Traits::kEvery});
+  registry.Add<Pad>("Pad");
   registry.Add<Trilu>("Trilu");
 }
 

@@ -45,7 +45,7 @@ Dim Agreed(const Dim& a, const Dim& b, std::string_view what) {
 }
 
 void RequireFloat32(const Operand& operand) {
-  if (operand.dtype != DType::kFloat32) throw DataError("expected float32, found {}", operand);
+  if (operand.dtype != DType::kFloat32) throw DataError("only float32 elements are supported here, not {}", operand);
 }
 
 void RequireIndices(const Operand& operand) {

@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "ops/attention.h"
+#include "passes/band.h"
 #include "passes/heads.h"
+#include "passes/layout.h"
 #include "passes/pattern.h"
 #include "passes/rules.h"
 
@@ -95,13 +97,45 @@ bool AreHeads(const Value& q, const Value& k, const Value& v, const Value& weigh
          kept(k.shape[3], weights.shape[3]);
 }
 
+// Whether a Slice or a Concat works on the last of four axes alone.
+bool ChangesOnlyLastAxis(const Rewriter& graph, const Node& node) {
+  const Shape& before = graph[node.inputs[0]].shape;
+  const Shape& after = graph[node.outputs[0]].shape;
+  return before.size() == 4 && after.size() == 4 && before[3] != after[3] &&
+         std::equal(before.begin(), before.end() - 1, after.begin());
+}
+
+// A sink is one more column of scores, the same for all queries of a head, dropped after the
+// softmax.
+Pattern WithSinks(const Pattern& scores, const Pattern& sinks) {
+  const Pattern column =
+      Pattern::Op("Expand", {sinks}, [](const Rewriter& graph, const Node& node) {
+        const Shape& shape = graph[node.outputs[0]].shape;
+        return shape.size() == 4 && shape[3] == 1 &&
+               graph[node.inputs[0]].shape == Shape{1, shape[1], 1, 1};
+      });
+  const Pattern joined =
+      Pattern::Op("Concat", {scores, column}, [](const Rewriter& graph, const Node& node) {
+        return node.inputs.size() == 2 && ChangesOnlyLastAxis(graph, node);
+      });
+  const Pattern largest = Pattern::Op("ReduceMax", {joined}, WorksOnLastAxis);
+  return Pattern::Op("Slice",
+                     {Pattern::Op("Softmax", {joined | (joined - largest)}, WorksOnLastAxis)},
+                     [](const Rewriter& graph, const Node& node) {
+                       const auto cut = CutOf(graph, node);
+                       return cut && cut->axis == 3 && cut->first == 0 &&
+                              graph[node.outputs[0]].shape[3] + 1 == graph[node.inputs[0]].shape[3];
+                     });
+}
+
 Replacement FuseAttention(Rewriter& graph, const Node& node) {
   static const Pattern kScores;
+  static const Pattern kSinks;
   static const Pattern kSoftmax = Pattern::Op("Softmax", {kScores}, WorksOnLastAxis);
   static const Pattern kGuarded = Pattern::Op(
       "Where", {Pattern::Op("IsNaN", {kSoftmax}),
                 Pattern::Where([](const Value& v) { return v.bounds.IsFilledWith(0); }), kSoftmax});
-  static const Pattern kWeights = kGuarded | kSoftmax;
+  static const Pattern kWeights = kGuarded | kSoftmax | WithSinks(kScores, kSinks);
   if (!graph[node.outputs[0]].known()) return {};
   const auto m = Match::Of(graph, kWeights, node.inputs[0]);
   const auto scores = m ? ReadScores(graph, (*m)[kScores]) : std::nullopt;
@@ -116,29 +150,99 @@ Replacement FuseAttention(Rewriter& graph, const Node& node) {
   const ValueId joined =
       graph.Emit("ingot.Attention",
                  {JoinHeads(graph, scores->queries), JoinHeads(graph, scores->keys, {0, 3, 1, 2}),
-                  JoinHeads(graph, node.inputs[1]), EmitBias(graph, *scores)},
+                  JoinHeads(graph, node.inputs[1]), EmitBias(graph, *scores), (*m)[kSinks]},
                  settings.ToAttributes());
   return {SplitHeads(graph, joined, settings.heads, settings.value_size)};
 }
 
-// A bias of zeros does nothing, and without a bias every query sees its own key.
-Replacement DropBias(Rewriter& graph, const Node& node) {
+// A bias that only hides the keys outside a band becomes that band. Every query then sees its own
+// key, so none is blind.
+Replacement BiasToBand(Rewriter& graph, const Node& node) {
   if (!graph[node.outputs[0]].known()) return {};
   AttentionSettings settings = AttentionSettings::From(node);
+  const Dim length = graph[node.inputs[0]].shape[1];
+  const bool is_square = length == graph[node.inputs[1]].shape[1];
   const ValueId bias = node.input(3);
-  if (bias != kNoValue && !graph[bias].bounds.IsFilledWith(0)) return {};
-  const bool sees_itself = graph[node.inputs[0]].shape[1] == graph[node.inputs[1]].shape[1];
-  if (node.inputs.size() == 3 && !(settings.zero_if_blind && sees_itself)) return {};
-  settings.zero_if_blind = settings.zero_if_blind && !sees_itself;
-  return {graph.Emit(node.type, {node.inputs[0], node.inputs[1], node.inputs[2]},
-                     settings.ToAttributes())};
+  if (bias == kNoValue && !(settings.zero_if_blind && is_square)) return {};
+  if (bias != kNoValue && !graph[bias].bounds.IsFilledWith(0)) {
+    const auto band = is_square ? ProveBand(graph, bias, length) : std::nullopt;
+    if (!band) return {};
+    settings.band = {std::min(settings.band.before, band->before),
+                     std::min(settings.band.after, band->after)};
+  }
+  settings.zero_if_blind = settings.zero_if_blind && !is_square;
+  std::vector<ValueId> inputs = node.inputs;
+  if (bias != kNoValue) inputs[3] = kNoValue;
+  return {graph.Emit(node.type, inputs, settings.ToAttributes())};
+}
+
+// If `joined` holds each of `heads` heads several times in a row: them once, as an export has them
+// before it repeats them, in the shape [batch, heads, 1, length, size].
+ValueId BeforeRepeating(const Rewriter& graph, ValueId joined, int64_t size) {
+  const std::vector<const Node*> chain = LayoutChain(graph, joined);
+  const Node* expand = chain.empty() ? nullptr : graph.Producer(chain.back()->inputs[0], "Expand");
+  if (expand == nullptr) return kNoValue;
+  const Shape& once = graph[expand->inputs[0]].shape;
+  Shape repeated = graph[expand->outputs[0]].shape;
+  if (repeated.size() != 5 || !ReordersAs(graph, chain, {0, 3, 1, 2, 4})) return kNoValue;
+  repeated[2] = 1;
+  const Shape& result = graph[joined].shape;
+  const bool fits = once == repeated && once[1].is_concrete() && once[0] == result[0] &&
+                    once[3] == result[1] && once[4] == size;
+  return fits ? expand->inputs[0] : kNoValue;
+}
+
+Replacement ShareKeyHeads(Rewriter& graph, const Node& node) {
+  if (!graph[node.outputs[0]].known()) return {};
+  AttentionSettings settings = AttentionSettings::From(node);
+  const ValueId keys = BeforeRepeating(graph, node.inputs[1], settings.key_size);
+  const ValueId values = BeforeRepeating(graph, node.inputs[2], settings.value_size);
+  if (keys == kNoValue || values == kNoValue || graph[keys].shape[1] != graph[values].shape[1])
+    return {};
+  settings.key_heads = graph[keys].shape[1].value();
+  std::vector<ValueId> inputs = node.inputs;
+  inputs[1] = JoinHeads(graph, graph.Emit("Squeeze", {keys, graph.Ints({2})}));
+  inputs[2] = JoinHeads(graph, graph.Emit("Squeeze", {values, graph.Ints({2})}));
+  return {graph.Emit(node.type, inputs, settings.ToAttributes())};
+}
+
+Rule FuseRotary() {
+  const Pattern x;
+  const Pattern cosines;
+  const Pattern sines;
+  const auto half = [&](int64_t which) {
+    return Pattern::Op("Slice", {x}, [which](const Rewriter& graph, const Node& node) {
+      const auto cut = CutOf(graph, node);
+      return cut && cut->axis == 3 && cut->size * 2 == graph[node.inputs[0]].shape[3] &&
+             cut->size * which == cut->first;
+    });
+  };
+  const Pattern turned =
+      Pattern::Op("Concat", {Pattern::Op("Neg", {half(1)}), half(0)}, ChangesOnlyLastAxis);
+  return FormulaRule(
+      "rotary", {"Add"}, x * cosines + turned * sines, x, [=](Rewriter& graph, const Match& m) {
+        const Shape& shape = graph[m[x]].shape;
+        const Shape& angles = graph[m[cosines]].shape;
+        const bool fits = graph.Alike(m[cosines], m[sines]) && graph.Alike(m[turned], m[x]) &&
+                          angles.size() == 4 && angles[1] == 1 && angles[2] == shape[2] &&
+                          angles[3] == shape[3];
+        if (!fits || !shape[1].is_concrete() || !shape[3].is_concrete()) return kNoValue;
+        const auto table = [&](const Pattern& part) {
+          return graph.Emit("Squeeze", {m[part], graph.Ints({1})});
+        };
+        const ValueId joined =
+            graph.Emit("ingot.Rotary", {JoinHeads(graph, m[x]), table(cosines), table(sines)});
+        return SplitHeads(graph, joined, shape[1].value(), shape[3].value());
+      });
 }
 
 }  // namespace
 
 Rules AttentionFusions() {
   return {{"attention", {"MatMul"}, FuseAttention},
-          {"attention-without-bias", {"ingot.Attention"}, DropBias}};
+          {"band", {"ingot.Attention"}, BiasToBand},
+          {"shared-key-heads", {"ingot.Attention"}, ShareKeyHeads},
+          FuseRotary()};
 }
 
 }  // namespace ingot

@@ -1,5 +1,7 @@
 // Removes chains of reshapes and transposes that leave the elements in their order.
 
+#include "passes/layout.h"
+
 #include <algorithm>
 
 #include "ops/movement.h"
@@ -13,6 +15,8 @@ namespace {
 struct Loop {
   Dim size;
   Dim stride;
+
+  bool operator==(const Loop&) const = default;
 };
 
 // Outermost first. Reshapes do not change it.
@@ -57,28 +61,23 @@ std::optional<Nest> Transposed(Nest loops, const Shape& shape, const Sizes& orde
   return Merged(result);
 }
 
-// `chain` runs from the last node back to the first.
-bool KeepsOrder(const Rewriter& graph, std::span<const Node* const> chain) {
-  std::optional<Nest> loops = Merged({{Count(graph[chain.back()->inputs[0]].shape), 1}});
+Nest Dense(const Shape& shape) { return Merged({{Count(shape), 1}}); }
+
+std::optional<Nest> NestAfter(const Rewriter& graph, std::span<const Node* const> chain) {
+  std::optional<Nest> loops = Dense(graph[chain.back()->inputs[0]].shape);
   for (auto node = chain.rbegin(); node != chain.rend() && loops; ++node) {
     if ((*node)->type != "Transpose") continue;
     const Shape& shape = graph[(*node)->inputs[0]].shape;
     loops = Transposed(*loops, shape, Permutation((*node)->Ints("perm"), shape.size()));
   }
-  return loops && loops->size() <= 1;
+  return loops;
 }
 
 Replacement ShortenChain(Rewriter& graph, const Node& node) {
-  constexpr size_t kLongestChain = 10;
-  std::vector<const Node*> chain;
-  for (const Node* link = &node; link != nullptr && chain.size() < kLongestChain;
-       link = graph.Producer(link->inputs[0])) {
-    if (!graph[link->outputs[0]].known()) break;
-    if (link->type != "Transpose" && !FindOperator(link->type)->traits.is_view) break;
-    chain.push_back(link);
-  }
+  std::vector<const Node*> chain = LayoutChain(graph, node.outputs[0]);
   for (; !chain.empty(); chain.pop_back()) {
-    if (!KeepsOrder(graph, chain)) continue;
+    const std::optional<Nest> loops = NestAfter(graph, chain);
+    if (!loops || loops->size() > 1) continue;
     const ValueId source = chain.back()->inputs[0];
     if (graph.Alike(source, node.outputs[0])) return {source};
     if (chain.size() == 1 && node.type != "Transpose") break;
@@ -88,6 +87,24 @@ Replacement ShortenChain(Rewriter& graph, const Node& node) {
 }
 
 }  // namespace
+
+std::vector<const Node*> LayoutChain(const Rewriter& graph, ValueId value) {
+  constexpr size_t kLongestChain = 10;
+  std::vector<const Node*> chain;
+  for (const Node* link = graph.Producer(value); link != nullptr && chain.size() < kLongestChain;
+       link = graph.Producer(link->inputs[0])) {
+    if (!graph[link->outputs[0]].known()) break;
+    if (link->type != "Transpose" && !FindOperator(link->type)->traits.is_view) break;
+    chain.push_back(link);
+  }
+  return chain;
+}
+
+bool ReordersAs(const Rewriter& graph, std::span<const Node* const> chain, const Sizes& order) {
+  const Shape& shape = graph[chain.back()->inputs[0]].shape;
+  const std::optional<Nest> loops = NestAfter(graph, chain);
+  return loops && loops == Transposed(Dense(shape), shape, order);
+}
 
 Rules LayoutRules() {
   return {{"layout", {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"}, ShortenChain}};

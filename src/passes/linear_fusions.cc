@@ -84,6 +84,38 @@ Replacement DropFlattening(Rewriter& graph, const Node& node) {
   return {WithInput(graph, *linear, kLinearRows, flatten->input(0))};
 }
 
+// A product whose columns are cut apart becomes one product per part, each of which can then take
+// its own activation or gate.
+Replacement SplitColumns(Rewriter& graph, const Node& node) {
+  const std::optional<Cut> cut = CutOf(graph, node);
+  if (!cut) return {};
+  const ValueId whole = node.inputs[0];
+  const Node* reshape = graph.Producer(whole, "Reshape");
+  const ValueId product = reshape != nullptr ? reshape->inputs[0] : whole;
+  const Node* linear = graph.Producer(product, "ingot.Linear");
+  if (linear == nullptr || !graph[linear->inputs[kLinearWeights]].is_constant() ||
+      linear->input(kLinearFactor) != kNoValue || linear->input(kLinearResidual) != kNoValue ||
+      (reshape != nullptr && graph.Readers(product) > 1)) {
+    return {};
+  }
+  const std::span<const Dim> dims = graph[whole].shape;
+  const Dim unit = Count(dims.subspan(cut->axis + 1));
+  if (unit * dims[cut->axis] != graph[product].shape.back() ||
+      !ProvablyAtMost(cut->size * graph.Readers(whole), dims[cut->axis]) ||
+      !graph.SizesNode(graph[node.outputs[0]].shape)) {
+    return {};
+  }
+  std::vector<ValueId> inputs = linear->inputs;
+  for (const size_t i : {kLinearWeights, kLinearBias}) {
+    if (linear->input(i) == kNoValue) continue;
+    inputs[i] =
+        graph.Emit("Slice", {inputs[i], graph.Ints({cut->first * unit.value()}),
+                             graph.Ints({(cut->first + cut->size.value()) * unit.value()})});
+  }
+  return {graph.Reshaped(graph.Emit(linear->type, inputs, linear->attributes),
+                         graph[node.outputs[0]].shape)};
+}
+
 // One product gives queries, keys and values, so their common input is rounded once.
 Replacement JoinProjections(Rewriter& graph, const Node& node) {
   if (!graph[node.outputs[0]].known()) return {};
@@ -111,7 +143,8 @@ Replacement JoinProjections(Rewriter& graph, const Node& node) {
   const ValueId joined = graph.Emit(
       "ingot.Linear", {parts[0]->input(kLinearRows), graph.Emit("Concat", weights, {{"axis", 0}}),
                        graph.Emit("Concat", biases, {{"axis", 0}})});
-  return {graph.Emit(node.type, {joined, joined, joined, node.input(3)}, settings.ToAttributes())};
+  return {graph.Emit(node.type, {joined, joined, joined, node.input(3), node.input(4)},
+                     settings.ToAttributes())};
 }
 
 }  // namespace
@@ -122,6 +155,7 @@ Rules LinearFusions() {
           {"linear-activation", {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh"}, FuseActivation},
           {"linear-residual", {"Add", "Mul"}, FuseFactorOrResidual},
           {"linear-flattening", {"Reshape"}, DropFlattening},
+          {"split-columns", {"Slice", "Gather"}, SplitColumns},
           {"joined-projections", {"ingot.Attention"}, JoinProjections}};
 }
 

@@ -45,6 +45,7 @@ bool Rewriter::Sweep() {
 
 void Rewriter::Visit(Node node) {
   for (ValueId& id : node.inputs) id = Resolve(id);
+  while (!node.inputs.empty() && node.inputs.back() == kNoValue) node.inputs.pop_back();
   Deduce(threads_, graph_, node);
   if (graph_.values[node.outputs[0]].is_constant()) return CountReads(node, -1);
 

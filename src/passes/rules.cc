@@ -26,6 +26,27 @@ bool WorksOnLastAxis(const Rewriter& graph, const Node& node) {
   return axes.size() == 1 && Axis(axes[0], rank) == rank - 1;
 }
 
+std::optional<Cut> CutOf(const Rewriter& graph, const Node& node) {
+  if (!graph[node.outputs[0]].known()) return std::nullopt;
+  const auto single = [&](size_t input, const char* attribute, double absent) {
+    if (const auto listed = node.Ints(attribute)) {
+      return listed->size() == 1 ? std::optional<double>(listed->front()) : std::nullopt;
+    }
+    return node.input(input) == kNoValue ? absent : graph[node.input(input)].Number();
+  };
+  const bool is_slice = node.type == "Slice";
+  const auto first = single(1, "starts", 0);
+  const auto axis = is_slice ? single(3, "axes", 0) : node.Int("axis", 0);
+  if (!first || !axis || single(4, "steps", 1) != 1 || std::abs(*first) > INT32_MAX)
+    return std::nullopt;
+  const Shape& shape = graph[node.inputs[0]].shape;
+  Cut cut{Axis(static_cast<int64_t>(*axis), shape.size()), static_cast<int64_t>(*first), 1};
+  if (is_slice) cut.size = graph[node.outputs[0]].shape[cut.axis];
+  if (cut.first < 0 && shape[cut.axis].is_concrete()) cut.first += shape[cut.axis].value();
+  if (cut.first < 0 || !ProvablyAtMost(cut.size + cut.first, shape[cut.axis])) return std::nullopt;
+  return cut;
+}
+
 bool IsRowOf(const Value& row, const Value& matrix) {
   return row.is_constant() && row.dtype == DType::kFloat32 && row.rank() >= 1 &&
          row.rank() <= matrix.rank() && row.shape.back() == matrix.shape.back() &&

@@ -20,6 +20,13 @@ Rules AttentionFusions();
 
 // Whether a node that reduces or normalises works on the last axis alone.
 bool WorksOnLastAxis(const Rewriter& graph, const Node& node);
+// A Slice, or a Gather of one index, that keeps `size` neighbours on a single axis.
+struct Cut {
+  size_t axis;
+  int64_t first;
+  Dim size;
+};
+std::optional<Cut> CutOf(const Rewriter& graph, const Node& node);
 // Whether a value is a constant with one float32 for each column of `matrix`.
 bool IsRowOf(const Value& row, const Value& matrix);
 

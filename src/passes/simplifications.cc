@@ -1,6 +1,8 @@
 // Rules that remove what the known facts make pointless.
 
-#include "graph/tensors.h"
+#include <algorithm>
+
+#include "ops/shapes.h"
 #include "passes/rules.h"
 
 namespace ingot {
@@ -48,13 +50,31 @@ Replacement DecideWhere(Rewriter& graph, const Node& node) {
   return {chosen};
 }
 
+// So that other rules need to know only one way to cut a tensor.
+Replacement SplitToSlices(Rewriter& graph, const Node& node) {
+  if (!graph[node.outputs[0]].known()) return {};
+  const size_t axis = Axis(node.Int("axis", 0), graph[node.inputs[0]].rank());
+  const auto is_fixed = [&](ValueId part) { return graph[part].shape[axis].is_concrete(); };
+  if (!std::ranges::all_of(node.outputs, is_fixed)) return {};
+  Replacement parts;
+  int64_t first = 0;
+  for (const ValueId part : node.outputs) {
+    const int64_t end = first + graph[part].shape[axis].value();
+    parts.push_back(
+        graph.Emit("Slice", {node.inputs[0], graph.Ints({std::exchange(first, end)}),
+                             graph.Ints({end}), graph.Ints({static_cast<int64_t>(axis)})}));
+  }
+  return parts;
+}
+
 }  // namespace
 
 Rules Simplifications() {
   return {{"sizes", {}, ReadSizesDirectly},
           {"copy", {"Identity", "Cast", "Expand", "Tile", "Slice", "Concat"}, DropCopy},
           {"neutral", {"Add", "Sub", "Mul", "Div", "And", "Or"}, DropNeutral},
-          {"decided-where", {"Where"}, DecideWhere}};
+          {"decided-where", {"Where"}, DecideWhere},
+          {"split", {"Split"}, SplitToSlices}};
 }
 
 }  // namespace ingot

@@ -1,0 +1,144 @@
+#include "kernels/linear.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/buffer.h"
+#include "support.h"
+
+namespace ingot::kernels {
+namespace {
+
+struct Problem {
+  Problem(size_t rows, size_t channels, size_t columns)
+      : rows(rows),
+        channels(channels),
+        columns(columns),
+        in(RandomFloats(rows * channels)),
+        weights(RandomFloats(columns * channels, 1, 2)),
+        bias(RandomFloats(columns, 1, 3)) {}
+
+  std::vector<float> Run(Compute compute, Threads& threads, Product product = {},
+                         const float* mean = nullptr, const float* deviation = nullptr) const {
+    const WeightLayout layout(compute, channels, columns);
+    Buffer buffer;
+    std::byte* packed = buffer.Reserve(layout.bytes);
+    PackWeights(threads, layout, {weights.data(), channels, 1, bias.data(), mean, deviation},
+                packed);
+    std::vector<float> out(rows * columns + 1, NAN);
+    product.in = in.data();
+    product.rows = rows;
+    product.weights = packed;
+    product.out = out.data();
+    Multiply(threads, layout, product);
+    EXPECT_TRUE(std::isnan(out.back())) << "it wrote past the end";
+    out.pop_back();
+    return out;
+  }
+
+  // The largest error, as a share of the norm of a row times the norm of a column.
+  double Error(const std::vector<float>& out) const {
+    double worst = 0;
+    for (size_t i = 0; i < out.size(); ++i) {
+      double sum = bias[i % columns];
+      double row = 1;
+      double column = 1;
+      for (size_t k = 0; k < channels; ++k) {
+        const double x = in[i / columns * channels + k];
+        const double w = weights[i % columns * channels + k];
+        sum += x * w;
+        row += x * x;
+        column += w * w;
+      }
+      const double error = std::abs(out[i] - sum) / std::sqrt(row * column);
+      worst = std::isnan(error) ? INFINITY : std::max(worst, error);
+    }
+    return worst;
+  }
+
+  size_t rows, channels, columns;
+  std::vector<float> in, weights, bias;
+};
+
+class Linear : public testing::TestWithParam<Compute> {
+ protected:
+  static double Tolerance() {
+    return std::array{1e-6, 2e-4, 8e-3}[static_cast<size_t>(GetParam())];
+  }
+};
+
+TEST_P(Linear, MatchesAPlainLoop) {
+  for (const size_t channels : kLengths) {
+    for (const size_t columns : kLengths) {
+      const Problem problem((channels * 7 + columns) % 14 + 1, channels, columns);
+      ASSERT_LT(problem.Error(problem.Run(GetParam(), CallingThread())), Tolerance())
+          << channels << " by " << columns;
+    }
+  }
+}
+
+// Parallel rows and columns give the largest sums that the steps allow.
+TEST_P(Linear, DoesNotOverflowOnAlignedRows) {
+  for (const size_t channels : {4, 384, 40000}) {
+    Problem problem(2, channels, 65);
+    for (size_t i = 0; i < problem.in.size(); ++i) problem.in[i] = i < channels ? 3e4f : -1e-4f;
+    std::ranges::fill(problem.weights, -7.0f);
+    const double rounding_all_one_way =
+        std::max(Tolerance(), 1e-7 * channels + 2e-5 * std::sqrt(channels));
+    EXPECT_LT(problem.Error(problem.Run(GetParam(), CallingThread())), rounding_all_one_way)
+        << channels;
+  }
+}
+
+TEST_P(Linear, AppliesActivationFactorAndResidualInOrder) {
+  const Problem problem(7, 33, 70);
+  const auto factor = RandomFloats(7 * 70, 1, 4);
+  const auto residual = RandomFloats(7 * 70, 1, 5);
+  const auto plain = problem.Run(GetParam(), CallingThread());
+  const auto fused = problem.Run(
+      GetParam(), CallingThread(),
+      {.activation = Activation::kRelu, .factor = factor.data(), .residual = residual.data()});
+  for (size_t i = 0; i < plain.size(); ++i) {
+    ASSERT_EQ(fused[i], std::max(plain[i], 0.0f) * factor[i] + residual[i]);
+  }
+}
+
+TEST_P(Linear, GivesARowTheSameBitsInAnyCompany) {
+  Problem problem(500, 2100, 130);
+  const auto together = problem.Run(GetParam(), CallingThread());
+  for (const size_t rows : {500, 97, 11, 1}) {
+    problem.rows = rows;
+    const auto fewer = problem.Run(GetParam(), *SharedPool(3));
+    EXPECT_TRUE(std::equal(fewer.begin(), fewer.end(), together.begin())) << rows;
+  }
+}
+
+TEST_P(Linear, KeepsNaNToItsOwnRow) {
+  Problem problem(3, 40, 20);
+  problem.in[45] = NAN;
+  const auto out = problem.Run(GetParam(), CallingThread(), {.activation = Activation::kGelu});
+  for (size_t i = 0; i < out.size(); ++i) EXPECT_EQ(std::isnan(out[i]), i / 20 == 1);
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, Linear,
+                         testing::Values(Compute::kFp32, Compute::kInt16, Compute::kInt8),
+                         [](const auto& info) { return std::string(Name(info.param)); });
+
+TEST(PackWeights, GainsFromTheInputsMeanAndDeviation) {
+  Problem problem(20, 256, 64);
+  std::vector<float> mean(256, 0);
+  std::vector<float> deviation(256, 1);
+  mean[3] = 200;
+  deviation[9] = 200;
+  for (size_t i = 0; i < problem.in.size(); ++i)
+    problem.in[i] = problem.in[i] * deviation[i % 256] + mean[i % 256];
+  const double blind = problem.Error(problem.Run(Compute::kInt8, CallingThread()));
+  const double steered = problem.Error(
+      problem.Run(Compute::kInt8, CallingThread(), {}, mean.data(), deviation.data()));
+  EXPECT_LT(steered, blind / 3);
+}
+
+}  // namespace
+}  // namespace ingot::kernels

@@ -1,0 +1,102 @@
+#include <gtest/gtest.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "base/container.h"
+#include "base/error.h"
+#include "base/file_writer.h"
+#include "compile/cache.h"
+#include "scratch_folder.h"
+
+namespace ingot {
+namespace {
+
+namespace fs = std::filesystem;
+
+size_t FilesIn(const fs::path& folder) { return std::distance(fs::directory_iterator(folder), {}); }
+
+TEST(FileWriter, LeavesTheOldFileWhenAWriteFails) {
+  const ScratchFolder folder;
+  const fs::path path = folder.Write("out", "old");
+  rlimit before{};
+  getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit small{10, before.rlim_max};
+  std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &small);
+  int os_error = 0;
+  try {
+    WriteFile(path, AsBytes("more than ten bytes"));
+  } catch (const Error& error) {
+    os_error = error.os_error();
+  }
+  setrlimit(RLIMIT_FSIZE, &before);
+  EXPECT_EQ(os_error, EFBIG);
+  EXPECT_EQ(MappedFile::Open(path)->text(), "old");
+  EXPECT_EQ(FilesIn(folder.path()), 1U);
+}
+
+TEST(FileWriter, SweepsOnlyTemporariesWhoseWriterIsGone) {
+  const ScratchFolder folder;
+  const fs::path abandoned = folder.Write("out.ingot-tmp-00000000", "half");
+  FileWriter living(folder.path() / "out");
+  living.Append(AsBytes("first"));
+  WriteFile(folder.path() / "out", AsBytes("second"));
+  EXPECT_FALSE(fs::exists(abandoned));
+  living.Commit();
+  EXPECT_EQ(MappedFile::Open(folder.path() / "out")->text(), "first");
+}
+
+TEST(Container, NoticesAnyCutAndAnyChangedByte) {
+  const ScratchFolder folder;
+  Container container;
+  container.Keep("large", std::string(200000, 'x'));
+  container.Keep("small", std::string("abc"));
+  container.Save(folder.path() / "whole");
+  EXPECT_EQ(Container::Map(folder.path() / "whole").Text("small"), "abc");
+
+  const std::string whole(MappedFile::Open(folder.path() / "whole")->text());
+  for (const size_t at : {size_t{0}, size_t{17}, size_t{75}, whole.size() / 2, whole.size() - 1}) {
+    std::string changed = whole;
+    changed[at] ^= 1;
+    EXPECT_THROW(Container::Map(folder.Write("changed", changed)), Error) << at;
+    EXPECT_THROW(Container::Map(folder.Write("cut", whole.substr(0, at))), Error) << at;
+  }
+}
+
+class Cache : public testing::Test {
+ protected:
+  Cache() { setenv("INGOT_CACHE", (folder_.path() / "cache").c_str(), 1); }
+
+  Container Store(const std::string& version) {
+    Container container;
+    container.Keep("body", std::string("compiled"));
+    return CacheEntry("model", version).Store(container, {{source_, FileIdentity(source_)}});
+  }
+
+  ScratchFolder folder_;
+  fs::path source_ = folder_.Write("weights", "1");
+};
+
+TEST_F(Cache, OpensOnlyWhatIsCurrent) {
+  Store("a");
+  EXPECT_EQ(CacheEntry("model", "a").Open().value().Text("body"), "compiled");
+  EXPECT_FALSE(CacheEntry("model", "b").Open());
+  EXPECT_FALSE(CacheEntry("other", "a").Open());
+  folder_.Write("weights", "22");
+  EXPECT_FALSE(CacheEntry("model", "a").Open());
+}
+
+TEST_F(Cache, ReplacesASupersededFile) {
+  Store("a");
+  Store("b");
+  EXPECT_EQ(FilesIn(CacheFolder() / "compiled"), 1U);
+}
+
+TEST_F(Cache, ServesFromMemoryWhenItCannotWrite) {
+  folder_.Write("cache", "a file is in the way");
+  EXPECT_EQ(Store("a").Text("body"), "compiled");
+}
+
+}  // namespace
+}  // namespace ingot
