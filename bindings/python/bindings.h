@@ -11,6 +11,7 @@ namespace nb = nanobind;
 void BindErrors();
 void BindModel(nb::module_& module);
 void BindSession(nb::module_& module);
+void BindTokenizer(nb::module_& module);
 
 // Lets other Python threads run during `work`, which must not touch Python objects.
 template <class Work>

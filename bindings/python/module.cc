@@ -6,4 +6,5 @@ NB_MODULE(_core, module) {
   ingot::python::BindErrors();
   ingot::python::BindModel(module);
   ingot::python::BindSession(module);
+  ingot::python::BindTokenizer(module);
 }

@@ -15,6 +15,8 @@
 
 namespace ingot {
 
+struct Pipeline;
+
 struct TokenizerFiles {
   std::optional<std::filesystem::path> tokenizer_json;
   std::optional<std::filesystem::path> vocab_txt;  // Read only without a tokenizer.json.
@@ -73,8 +75,12 @@ class Tokenizer {
   bool ContinuesWord(int32_t id) const;
 
  private:
-  struct Parts;
-  std::unique_ptr<const Parts> parts_;
+  // Splits only as much as is needed to cut the text to `most_tokens`, and to know that it is cut.
+  std::vector<int32_t> IdsToCut(std::string_view text, size_t most_tokens) const;
+  std::span<const int32_t> Cut(std::span<const int32_t> ids, size_t most_tokens) const;
+  size_t Room(size_t most_tokens, bool pair) const;
+
+  std::unique_ptr<const Pipeline> pipeline_;
 };
 
 }  // namespace ingot

@@ -3,6 +3,7 @@
 from ingot._errors import DataError, Error, RunError, UsageError, WriteError
 from ingot._model import Model, load
 from ingot._session import Session, TensorInfo
+from ingot._tokenizer import Tokenizer
 
 __all__ = [
     "DataError",
@@ -11,6 +12,7 @@ __all__ = [
     "RunError",
     "Session",
     "TensorInfo",
+    "Tokenizer",
     "UsageError",
     "WriteError",
     "load",

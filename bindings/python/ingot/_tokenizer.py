@@ -1,0 +1,32 @@
+"""A model's tokenizer alone."""
+
+import os
+
+from ingot import _core
+from ingot._errors import positive
+
+
+class Tokenizer:
+    """The tokenizer of a hub model or a folder, loaded without the weights.
+
+    Its methods release the GIL, and threads may share it.
+    """
+
+    def __init__(self, name: str | os.PathLike[str], revision: str | None = None) -> None:
+        # A path object is never a hub name.
+        name = name if isinstance(name, str) else os.path.abspath(name)
+        self._native = _core.load_tokenizer(name, revision or "")
+
+    def split(self, text: str) -> _core.TokenizedText:
+        """Returns the text's own tokens: their `ids`, and their `offsets` in code points."""
+        return self._native.split(text)
+
+    def encode(
+        self, text: str, pair: str | None = None, *, max_tokens: int | None = None
+    ) -> _core.ModelInput:
+        """Returns what the model reads: `ids` with special tokens, `type_ids` and `truncated`."""
+        return self._native.encode(text, pair, positive("max_tokens", max_tokens))
+
+    def decode(self, token_id: int) -> str:
+        """Returns the text of one token."""
+        return self._native.decode(token_id)
