@@ -20,18 +20,17 @@ def _made(name: str, file: str, make: Callable[[Path], None]) -> Path:
     return folder / file
 
 
-def exported(name: str, head: str) -> Path:
+def exported(name: str, head: str, attention: str) -> Path:
     """`head` is the name of a transformers Auto class."""
 
     def make(path: Path) -> None:
         import torch
         import transformers
 
-        model = getattr(transformers, head).from_pretrained(name, attn_implementation="eager")
+        model = getattr(transformers, head).from_pretrained(name, attn_implementation=attention)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         example = tokenizer(["One text.", "And a longer one."], padding=True, return_tensors="pt")
         names = [key for key in example if key in inspect.signature(model.forward).parameters]
-        lowest = torch.finfo(torch.float32).min
 
         class Wrapper(torch.nn.Module):  # type: ignore[misc]
             def __init__(self) -> None:
@@ -39,10 +38,7 @@ def exported(name: str, head: str) -> Path:
                 self.model = model
 
             def forward(self, *tensors: torch.Tensor) -> torch.Tensor:
-                inputs = dict(zip(names, tensors, strict=True))
-                # This spelling of the mask is the one that both peers fuse attention around.
-                mask = inputs["attention_mask"].unsqueeze(1).unsqueeze(2).float()
-                output = self.model(**inputs | {"attention_mask": (1.0 - mask) * lowest})
+                output = self.model(**dict(zip(names, tensors, strict=True)))
                 if "start_logits" in output:
                     return torch.stack([output.start_logits, output.end_logits], -1)
                 return output[0]
@@ -58,35 +54,41 @@ def exported(name: str, head: str) -> Path:
             dynamo=False,
         )
 
-    return _made(name, f"{head}.onnx", make)
+    return _made(name, f"{head}-{attention}.onnx", make)
 
 
-def for_onnxruntime(name: str, head: str, precision: str) -> Path:
+def for_onnxruntime(name: str, head: str, precision: str, bulk: bool) -> Path:
+    """Its optimiser fuses the attention of an eager export."""
+
     def optimize(path: Path) -> None:
         from onnxruntime.transformers.optimizer import optimize_model
         from transformers import AutoConfig
 
         config = AutoConfig.from_pretrained(name)
         sizes = (config.num_attention_heads, config.hidden_size)
-        optimize_model(str(exported(name, head)), "bert", *sizes).save_model_to_file(str(path))
+        model = optimize_model(str(exported(name, head, "eager")), "bert", *sizes)
+        model.save_model_to_file(str(path))
 
     def quantize(path: Path) -> None:
         from onnx import TensorProto
         from onnxruntime.quantization import quantize_dynamic
 
         options = {"DefaultTensorType": TensorProto.FLOAT}
-        quantize_dynamic(for_onnxruntime(name, head, "fp32"), path, extra_options=options)
+        quantize_dynamic(for_onnxruntime(name, head, "fp32", bulk), path, extra_options=options)
 
     return _made(name, f"{head}-{precision}.onnx", quantize if precision == "int8" else optimize)
 
 
-def for_openvino(name: str, head: str, precision: str) -> Path:
+def for_openvino(name: str, head: str, precision: str, bulk: bool) -> Path:
+    """It is faster on an SDPA export in bulk, and on an eager one for a single text."""
+    source = exported(name, head, "sdpa" if bulk else "eager")
+
     def quantize(path: Path) -> None:
         import nncf
         import openvino
         import transformers
 
-        model = openvino.Core().read_model(exported(name, head))
+        model = openvino.Core().read_model(source)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         texts = data.passages()[-16:] + data.sentences()[-48:]
         encoded = [tokenizer(text, truncation=True, return_tensors="np") for text in texts]
@@ -95,6 +97,4 @@ def for_openvino(name: str, head: str, precision: str) -> Path:
         quantized = nncf.quantize(model, nncf.Dataset(samples), model_type=kind)
         openvino.save_model(quantized, path, compress_to_fp16=False)
 
-    return (
-        _made(name, f"{head}-int8.xml", quantize) if precision == "int8" else exported(name, head)
-    )
+    return _made(name, f"{source.stem}-int8.xml", quantize) if precision == "int8" else source

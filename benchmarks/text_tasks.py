@@ -41,7 +41,7 @@ def _start_ingot(task: Task, compute: str) -> Run:
     return partial(task.ours, ingot.load(task.model, task.name, compute=compute))
 
 
-def _prepare(task: Task, runtime: str, precision: str) -> tuple[Path, str]:
+def _prepare(task: Task, runtime: str, precision: str, bulk: bool) -> tuple[Path, str]:
     import transformers
 
     import ingot
@@ -51,7 +51,7 @@ def _prepare(task: Task, runtime: str, precision: str) -> tuple[Path, str]:
     tokenizer = transformers.AutoTokenizer.from_pretrained(task.model).backend_tokenizer
     tokenizer.no_padding()
     tokenizer.enable_truncation(task.most_tokens)
-    return make(task.model, task.head, precision), tokenizer.to_str()
+    return make(task.model, task.head, precision, bulk), tokenizer.to_str()
 
 
 def _start_peer(
@@ -72,10 +72,10 @@ def compare(
 ) -> None:
     if "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
         rivals = [rival for rival in rivals if rival[1] != "bf16"]
-    # Exporting and compiling happen elsewhere, so that they count in nobody's memory.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as workshop:
-        files = [workshop.submit(_prepare, task, *rival).result() for rival in rivals]
     for bulk in sorted({work.bulk for work in works}, reverse=True):
+        # Exporting and compiling happen elsewhere, so that they count in nobody's memory.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as workshop:
+            files = [workshop.submit(_prepare, task, *rival, bulk).result() for rival in rivals]
         contestants = [
             Contestant(*rival, partial(_start_peer, task, *rival, bulk, *file))
             for rival, file in zip(rivals, files, strict=True)

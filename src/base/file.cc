@@ -50,6 +50,15 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
 }
 
+std::shared_ptr<const void> Lease(std::shared_ptr<const MappedFile> file, Bytes part) {
+  // A neighbour that shares the first or the last page gets it back from the file.
+  return {part.data(), [file = std::move(file), part](const std::byte*) {
+            const size_t into_page = (part.data() - file->bytes().data()) % getpagesize();
+            madvise(const_cast<std::byte*>(part.data() - into_page), into_page + part.size(),
+                    MADV_DONTNEED);
+          }};
+}
+
 std::string FileIdentity(const std::filesystem::path& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) return "absent";

@@ -51,6 +51,10 @@ class MappedFile {
   int64_t modified_;
 };
 
+// An owner of `part` of a mapped file. When the last copy goes, that part's pages stop counting as
+// this process's memory, so a large model is never held whole while it is converted.
+std::shared_ptr<const void> Lease(std::shared_ptr<const MappedFile> file, Bytes part);
+
 // Text that changes whenever the file does, found without reading it.
 std::string FileIdentity(const std::filesystem::path& path);
 

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compile/experts.h"
 #include "compile/products.h"
 #include "passes/prune_rows.h"
+#include "passes/reach.h"
 #include "passes/rules.h"
+#include "passes/widen.h"
 #include "runtime/plan.h"
 
 namespace ingot {
@@ -73,6 +76,7 @@ void KeepPromise(Threads& threads, const Check& check, std::span<const Tensor> e
 }  // namespace
 
 void Optimize(Threads& threads, Graph& graph) {
+  WidenHalves(graph);
   const Rules rules = AllRules();
   Rewrite(threads, graph, rules);
   PruneRows(graph);
@@ -81,16 +85,25 @@ void Optimize(Threads& threads, Graph& graph) {
 
 Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* check) {
   Optimize(threads, graph);
+  const std::optional<size_t> reach = Reach(graph);
+  const std::vector<ValueId> routers = PackExperts(threads, graph, compute);
   std::vector<Product> products = Product::AllOf(graph);
   const bool checked = check != nullptr && compute != Compute::kFp32;
   const auto exact = checked ? RunExactly(threads, graph, *check, products) : std::vector<Tensor>();
 
   Compiled compiled{std::move(graph), products.size()};
-  for (Product& product : products) product.Pack(threads, compiled.graph, compute);
-  if (checked) KeepPromise(threads, *check, exact, products, compiled);
+  compiled.reach = reach;
+  // Routing is discontinuous: a router stays exact, and no check on samples can promise anything.
+  const auto routes = [&](const Product& product) {
+    return std::ranges::count(routers, compiled.graph.nodes[product.index()].outputs[0]) > 0;
+  };
+  for (Product& product : products)
+    product.Pack(threads, compiled.graph, routes(product) ? Compute::kFp32 : compute);
+  if (checked && routers.empty()) KeepPromise(threads, *check, exact, products, compiled);
   compiled.graph.RemoveUnused();
-  compiled.promoted = std::ranges::count_if(
-      products, [&](const Product& product) { return product.compute() != compute; });
+  compiled.promoted = std::ranges::count_if(products, [&](const Product& product) {
+    return product.compute() != compute && !routes(product);
+  });
   return compiled;
 }
 

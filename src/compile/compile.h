@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "base/threads.h"
@@ -25,6 +26,8 @@ struct Compiled {
   // The products that run in a higher precision than was asked for, to pass the check.
   size_t promoted = 0;
   double error = 0;
+  // How many tokens on each side can affect a token's outputs, if that is proved to be bounded.
+  std::optional<size_t> reach;
 };
 
 // Simplifies and fuses. The result still runs on any instruction set.

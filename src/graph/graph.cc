@@ -8,6 +8,11 @@ namespace ingot {
 
 std::string Node::Label() const { return name.empty() ? type : fmt::format("{} {:?}", type, name); }
 
+ValueId Node::Needed(size_t index) const {
+  if (input(index) == kNoValue) throw DataError("input {} is missing", index + 1);
+  return inputs[index];
+}
+
 void Node::RefuseAttribute(std::string_view key, std::string_view problem) {
   throw DataError("the attribute \"{}\" {}", key, problem);
 }

@@ -34,6 +34,8 @@ struct Node {
   std::string name;
 
   ValueId input(size_t index) const { return index < inputs.size() ? inputs[index] : kNoValue; }
+  // The same, but refuses an input that is left out.
+  ValueId Needed(size_t index) const;
 
   // Null if the attribute is absent; an error if it has another type.
   template <class T>

@@ -32,6 +32,7 @@ struct Scratch {
   float* scores;   // [kKeyBlock][lanes]
   float* totals;   // [value_stride][lanes]
   size_t value_stride;
+  size_t first_key;  // Of those that `keys` and `values` hold.
 };
 
 // sums[r] += a[r * row_stride + k * step_stride] * b[k], over the steps k.
@@ -61,6 +62,14 @@ struct Range {
   size_t first;
   size_t count;
 };
+
+Range KeysSeen(const Head& head, Range queries) {
+  const size_t end =
+      std::min<size_t>(head.key_count, queries.first + queries.count + head.band.after);
+  const size_t first =
+      std::min(end, queries.first - std::min<size_t>(queries.first, head.band.before));
+  return {first, end - first};
+}
 
 // Adds the bias to a block of scores, and hides the keys outside the band.
 void Mask(const Head& head, Range queries, Range keys, size_t width, float* scores) {
@@ -148,12 +157,11 @@ HWY_NOINLINE void AttendQueries(const Head& head, const Scratch scratch, Range q
                       });
   std::fill_n(scratch.totals, scratch.value_stride * kWidth, 0.0f);
 
-  const size_t begin = queries.first - std::min<size_t>(queries.first, head.band.before);
-  const size_t end =
-      std::min<size_t>(head.key_count, queries.first + queries.count + head.band.after);
+  const Range seen = KeysSeen(head, queries);
   RunningSoftmax<kVectors> softmax(head.sink);
-  for (size_t first = begin; first < end; first += kKeyBlock) {
-    const Range keys{first, std::min(kKeyBlock, end - first)};
+  for (size_t done = 0; done < seen.count; done += kKeyBlock) {
+    const Range keys{seen.first + done, std::min(kKeyBlock, seen.count - done)};
+    const size_t first = keys.first - scratch.first_key;
     for (size_t k = 0; k < keys.count; k += kTileRows) {
       Floats sums[kTileRows][kVectors];
 #pragma GCC unroll 24
@@ -194,10 +202,11 @@ HWY_NOINLINE void AttendQueries(const Head& head, const Scratch scratch, Range q
 }
 
 // A head's rows are far apart in a model's activations, where they would share a few cache sets.
-void Compact(StridedRows from, size_t rows, size_t size, size_t stride, float* to) {
+void Compact(StridedRows from, Range range, size_t size, size_t stride, float* to) {
+  const auto [first, rows] = range;
   for (size_t r = 0; r < rows; ++r) {
     ForEachVector(size, [&](size_t i, size_t lanes) HWY_ATTR {
-      Store(Load(from.data + r * from.stride + i, lanes), to + r * stride + i);
+      Store(Load(from.data + (first + r) * from.stride + i, lanes), to + r * stride + i);
     });
   }
   std::fill_n(to + rows * stride, kTileRows * stride, 0.0f);
@@ -205,9 +214,10 @@ void Compact(StridedRows from, size_t rows, size_t size, size_t stride, float* t
 
 void Attend(const Head& head) {
   constexpr size_t kMostQueries = kMostVectors * kLanes;
+  const Range keys = KeysSeen(head, {head.first_query, head.end_query - head.first_query});
   const size_t value_stride = RoundUp(head.value_size, kTileRows);
-  const size_t key_floats = RoundUp((head.key_count + kTileRows) * head.key_size + kLanes, kLanes);
-  const size_t value_floats = RoundUp((head.key_count + kTileRows) * value_stride + kLanes, kLanes);
+  const size_t key_floats = RoundUp((keys.count + kTileRows) * head.key_size + kLanes, kLanes);
+  const size_t value_floats = RoundUp((keys.count + kTileRows) * value_stride + kLanes, kLanes);
   thread_local Buffer buffer;
   Scratch scratch{};
   scratch.keys = buffer.Reserve<float>(key_floats + value_floats +
@@ -217,14 +227,15 @@ void Attend(const Head& head) {
   scratch.scores = scratch.queries + head.key_size * kMostQueries;
   scratch.totals = scratch.scores + kKeyBlock * kMostQueries;
   scratch.value_stride = value_stride;
-  Compact(head.keys, head.key_count, head.key_size, head.key_size, scratch.keys);
-  Compact(head.values, head.key_count, head.value_size, value_stride, scratch.values);
+  scratch.first_key = keys.first;
+  Compact(head.keys, keys, head.key_size, head.key_size, scratch.keys);
+  Compact(head.values, keys, head.value_size, value_stride, scratch.values);
 
-  for (size_t first = 0; first < head.query_count;) {
+  for (size_t first = head.first_query; first < head.end_query;) {
     // Two tiles of two vectors are faster than one of three and one of one.
-    const size_t left = DivideUp(head.query_count - first, kLanes);
+    const size_t left = DivideUp(head.end_query - first, kLanes);
     const size_t vectors = left == 4 ? 2 : std::min(left, kMostVectors);
-    const Range queries{first, std::min(vectors * kLanes, head.query_count - first)};
+    const Range queries{first, std::min(vectors * kLanes, head.end_query - first)};
     const auto attend = vectors == 1   ? &AttendQueries<1>
                         : vectors == 2 ? &AttendQueries<2>
                                        : &AttendQueries<3>;

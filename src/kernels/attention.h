@@ -27,7 +27,9 @@ struct Head {
   StridedRows bias;
   float* out;
   size_t out_stride;
-  size_t query_count;
+  // The queries to work on. All rows above, and those of `out`, count from the sequence's start.
+  size_t first_query;
+  size_t end_query;
   size_t key_count;
   size_t key_size;
   size_t value_size;

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/sizes.h"
+#include "kernels/block_weights.h"
 #include "kernels/rounding.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -52,43 +53,72 @@ HWY_NOINLINE void Finish(const WeightLayout& layout, const Product& product,
   });
 }
 
+struct PreparedRows {
+  const std::byte* data;
+  size_t stride;
+};
+
+// The rows as tiles read them: rounded, or else gathered unless they already lie in order.
+PreparedRows Prepare(const WeightLayout& layout, const Product& product, size_t first,
+                     size_t rows) {
+  const auto row_at = [&](size_t r) {
+    const size_t number =
+        product.row_numbers != nullptr ? product.row_numbers[first + r] : first + r;
+    return std::span(product.in + number * layout.channels, layout.channels);
+  };
+  const bool integer = layout.compute != Compute::kFp32;
+  if (!integer && product.row_numbers == nullptr) {
+    return {std::as_bytes(row_at(0)).data(), layout.channels * sizeof(float)};
+  }
+  thread_local Buffer prepared_buffer;
+  thread_local Buffer scratch_buffer;
+  const size_t stride = layout.depth * kLaneBytes + kCacheLine;
+  std::byte* prepared = prepared_buffer.Reserve(rows * stride);
+  float* scratch = scratch_buffer.Reserve<float>(PaddedChannels(layout.compute, layout.channels));
+  const Rounding rounding{layout.compute, reinterpret_cast<const float*>(product.weights),
+                          reinterpret_cast<const float*>(product.weights + layout.shift_offset),
+                          layout.tiles->unsigned_rows};
+  for (size_t r = 0; r < rows; ++r) {
+    // Scattered rows defeat the hardware's prefetcher.
+    for (size_t k = 0; product.row_numbers != nullptr && r + 2 < rows && k < layout.channels;
+         k += kCacheLine / sizeof(float)) {
+      __builtin_prefetch(&row_at(r + 2)[k]);
+    }
+    if (integer) {
+      RoundRow(rounding, row_at(r), scratch, prepared + r * stride);
+    } else {
+      std::ranges::copy(std::as_bytes(row_at(r)), prepared + r * stride);
+    }
+  }
+  return {prepared, stride};
+}
+
 // Multiplies a block of rows, which stays in the L2 cache, by a range of panels. While the tiles
 // share one panel, each fetches its share of the next from memory.
 void MultiplyBlock(const WeightLayout& layout, const Product& product, size_t first_row,
                    size_t rows, size_t first_panel, size_t end_panel) {
   alignas(kCacheLine) float sums[kMostTileRows * kMostTileColumns];
-  const std::byte* block =
-      reinterpret_cast<const std::byte*>(product.in + first_row * layout.channels);
-  size_t row_stride = layout.channels * sizeof(float);
+  const auto [block, row_stride] = Prepare(layout, product, first_row, rows);
   const bool integer = layout.compute != Compute::kFp32;
-  if (integer) {
-    thread_local Buffer rounded_buffer;
-    thread_local Buffer scratch_buffer;
-    row_stride = layout.depth * kLaneBytes + kCacheLine;
-    std::byte* rounded = rounded_buffer.Reserve(rows * row_stride);
-    float* scratch = scratch_buffer.Reserve<float>(PaddedChannels(layout.compute, layout.channels));
-    const Rounding rounding{layout.compute, reinterpret_cast<const float*>(product.weights),
-                            reinterpret_cast<const float*>(product.weights + layout.shift_offset),
-                            layout.tiles->unsigned_rows};
-    for (size_t r = 0; r < rows; ++r) {
-      RoundRow(rounding, {product.in + (first_row + r) * layout.channels, layout.channels}, scratch,
-               rounded + r * row_stride);
-    }
-    block = rounded;
-  }
-
   decltype(&Finish<Activation::kNone, false>) finish = nullptr;
   WithActivation(product.activation, [&]<Activation kActivation>() HWY_ATTR {
     finish = integer ? &Finish<kActivation, true> : &Finish<kActivation, false>;
   });
 
   const size_t tiles = DivideUp(rows, layout.tiles->rows);
-  const size_t step_bytes = layout.tiles->columns * kLaneBytes;
-  const size_t prefetch_stride = std::min(kCacheLine, DivideUp(step_bytes, tiles));
+  const size_t prefetch_stride =
+      std::min(kCacheLine, DivideUp(layout.panel_bytes, tiles * std::max<size_t>(layout.depth, 1)));
   for (size_t index = first_panel; index < end_panel; ++index) {
-    const std::byte* panel = product.weights + layout.panel_offset + index * layout.panel_bytes;
-    TileOperands tile{
-        block, row_stride, panel, layout.depth, sums, panel + layout.panel_bytes, prefetch_stride};
+    const std::byte* stored = product.weights + layout.panel_offset + index * layout.panel_bytes;
+    TileOperands tile{block,          row_stride, stored,
+                      layout.depth,   sums,       stored + layout.panel_bytes,
+                      prefetch_stride};
+    if (layout.blocks.bits != 0) {
+      thread_local Buffer buffer;
+      std::byte* expanded = buffer.Reserve((layout.depth + 1) * layout.tiles->columns * kLaneBytes);
+      ExpandPanel(layout, stored, expanded);
+      tile.panel = expanded;
+    }
     for (size_t t = 0, row = first_row; t < tiles; ++t) {
       const size_t height = rows / tiles + (t < rows % tiles ? 1 : 0);
       layout.tiles->tiles[height - 1](tile);

@@ -17,6 +17,8 @@ struct Product {
   Activation activation = Activation::kNone;
   const float* factor = nullptr;    // Shaped like `out`, or null.
   const float* residual = nullptr;  // Shaped like `out`, or null.
+  // Which rows of `in` to take, or null for all in order.
+  const uint32_t* row_numbers = nullptr;
 };
 
 // A row's result has the same bits whatever the other rows and the number of threads.

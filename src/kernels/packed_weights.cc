@@ -110,13 +110,19 @@ void PackIntegerPanel(const WeightLayout& layout, const PlainWeights& weights,
 
 }  // namespace
 
-WeightLayout::WeightLayout(Compute compute, size_t channels, size_t columns)
-    : compute(compute), channels(channels), columns(columns), tiles(&ActiveTiles(compute)) {
+WeightLayout::WeightLayout(Compute compute, size_t channels, size_t columns, Blocks blocks)
+    : compute(compute),
+      channels(channels),
+      columns(columns),
+      blocks(blocks),
+      tiles(&ActiveTiles(compute)) {
   const size_t padded = PaddedChannels(compute, channels);
   const size_t per_lane = compute == Compute::kInt8 ? 4 : compute == Compute::kInt16 ? 2 : 1;
   depth = padded / per_lane;
   panels = DivideUp(columns, tiles->columns);
-  panel_bytes = CheckedMultiply(depth + 1, tiles->columns * kLaneBytes);
+  const size_t stored_rows =
+      blocks.bits == 0 ? depth : channels / blocks.size + channels * blocks.bits / 8 / kLaneBytes;
+  panel_bytes = CheckedMultiply(stored_rows + 1, tiles->columns * kLaneBytes);
   const size_t per_channel = compute == Compute::kFp32 ? 0 : padded * sizeof(float);
   const size_t per_column = RoundUp(columns, kMostTileColumns) * sizeof(float);
   shift_offset = per_channel;

@@ -9,18 +9,25 @@
 
 namespace ingot::kernels {
 
+// How weights are quantised in a model's file; 0 bits for weights that are not.
+struct Blocks {
+  size_t bits = 0;
+  size_t size = 0;  // The channels that share a scale.
+};
+
 // Where the parts of a packed weight matrix lie, for the active instruction set. In order: the
 // Rounding scale and shift of each channel, a step and a bias for each column, then the panels.
 struct WeightLayout {
-  WeightLayout(Compute compute, size_t channels, size_t columns);
+  WeightLayout(Compute compute, size_t channels, size_t columns, Blocks blocks = {});
 
   Compute compute;
   size_t channels;  // K: the length of an input row.
   size_t columns;   // N: the length of an output row.
+  Blocks blocks;
   const TileSet* tiles;
   size_t depth;  // Lanes in a padded row.
   size_t panels;
-  size_t panel_bytes;
+  size_t panel_bytes;  // As stored.
   size_t shift_offset;
   size_t step_offset;
   size_t bias_offset;

@@ -61,13 +61,48 @@ void Softmax(std::span<const float> row, float* out) {
   });
 }
 
-void Rotate(const float* row, const float* cosines, const float* sines, size_t half, float* out) {
+struct Pairs {
+  Floats first;
+  Floats second;
+};
+
+// The two members of `lanes` pairs, from pair number `i` on.
+HWY_INLINE Pairs LoadPairs(bool neighbours, const float* row, size_t half, size_t i, size_t lanes) {
+  if (!neighbours) return {Load(row + i, lanes), Load(row + half + i, lanes)};
+  const Floats low = Load(row + 2 * i, 2 * lanes);
+  const Floats high =
+      2 * lanes > kLanes ? Load(row + 2 * i + kLanes, 2 * lanes - kLanes) : Splat(0);
+  return {hn::ConcatEven(kFloats, high, low), hn::ConcatOdd(kFloats, high, low)};
+}
+
+void Rotate(Pairing pairing, const float* row, const float* cosines, const float* sines,
+            size_t half, float* out) {
+  const bool neighbours = pairing == Pairing::kNeighbours;
+  const size_t gap = pairing == Pairing::kHalves ? half : 0;
   ForEachVector(half, [&](size_t i, size_t lanes) HWY_ATTR {
-    const size_t j = half + i;
-    const Floats x = Load(row + i, lanes);
-    const Floats y = Load(row + j, lanes);
-    Store(x * Load(cosines + i, lanes) - y * Load(sines + i, lanes), out + i, lanes);
-    Store(y * Load(cosines + j, lanes) + x * Load(sines + j, lanes), out + j, lanes);
+    const auto [x, y] = LoadPairs(neighbours, row, half, i, lanes);
+    const Floats first = x * Load(cosines + i, lanes) - y * Load(sines + i, lanes);
+    const Floats second = y * Load(cosines + gap + i, lanes) + x * Load(sines + gap + i, lanes);
+    if (!neighbours) {
+      Store(first, out + i, lanes);
+      return Store(second, out + half + i, lanes);
+    }
+    Store(hn::InterleaveWholeLower(kFloats, first, second), out + 2 * i, 2 * lanes);
+    if (2 * lanes <= kLanes) return;
+    Store(hn::InterleaveWholeUpper(kFloats, first, second), out + 2 * i + kLanes,
+          2 * lanes - kLanes);
+  });
+}
+
+void ApplyGate(const Gate gate, const float* row, size_t half, float* out) {
+  const Floats limit = Splat(gate.limit);
+  // Unlike Min, this keeps a NaN on every target.
+  const auto capped = [&](Floats x) HWY_ATTR { return hn::IfThenElse(x > limit, limit, x); };
+  ForEachVector(half, [&](size_t i, size_t lanes) HWY_ATTR {
+    const auto [raw, linear] = LoadPairs(gate.interleaved, row, half, i, lanes);
+    const Floats g = capped(raw);
+    const Floats u = hn::CopySignToAbs(capped(hn::Abs(linear)), linear) + Splat(gate.beta);
+    Store(u * g * Sigmoid(g * Splat(gate.alpha)), out + i, lanes);
   });
 }
 
@@ -83,8 +118,13 @@ void Normalize(const Norm& norm, std::span<const float> row, float* out) {
 
 void Softmax(std::span<const float> row, float* out) { INGOT_DISPATCH(Softmax)(row, out); }
 
-void Rotate(const float* row, const float* cosines, const float* sines, size_t half, float* out) {
-  INGOT_DISPATCH(Rotate)(row, cosines, sines, half, out);
+void Rotate(Pairing pairing, const float* row, const float* cosines, const float* sines,
+            size_t half, float* out) {
+  INGOT_DISPATCH(Rotate)(pairing, row, cosines, sines, half, out);
+}
+
+void ApplyGate(const Gate& gate, const float* row, size_t half, float* out) {
+  INGOT_DISPATCH(ApplyGate)(gate, row, half, out);
 }
 
 }  // namespace ingot::kernels

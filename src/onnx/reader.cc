@@ -81,7 +81,7 @@ class TensorReader {
     auto& file = files_[location];
     if (!file) file = MappedFile::Open(locate_(Confined(location)));
     const Bytes bytes = At(location, [&] { return CheckedRange(file->bytes(), offset, length); });
-    return {dtype, shape, bytes, file};
+    return {dtype, shape, bytes, Lease(file, bytes)};
   }
 
   const DataLocator& locate_;
@@ -131,6 +131,10 @@ class ModelReader {
     for (const auto& output : graph.output()) {
       model_.outputs.push_back(InfoOf(output));
       model_.graph.outputs.push_back({output.name(), Lookup(output.name())});
+      // Shapes are deduced, not trusted, but WidenHalves() has to know which outputs to narrow.
+      Value& value = model_.graph.values[model_.graph.outputs.back().value];
+      if (!value.known() && model_.outputs.back().dtype == DType::kFloat16)
+        value.dtype = DType::kFloat16;
     }
     if (model_.outputs.empty()) throw DataError("the graph has no outputs");
     return std::move(model_);

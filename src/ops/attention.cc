@@ -15,6 +15,9 @@ namespace ingot {
 namespace {
 
 struct Attention {
+  // All heads take one stretch of a long sequence while its rows are in cache.
+  static constexpr size_t kQueriesPerTask = 576;
+
   AttentionSettings settings;
 
   explicit Attention(const Node& node) : settings(AttentionSettings::From(node)) {}
@@ -62,8 +65,10 @@ struct Attention {
     }
     const Sizes bias_strides = bias != nullptr ? BroadcastStrides(*bias, 4) : Sizes(4, 0);
 
-    threads.ParallelFor(in[0].size(0) * heads, [&](size_t task) {
-      const size_t item = task / heads;
+    const size_t parts = DivideUp(in[0].size(1), kQueriesPerTask);
+    threads.ParallelFor(in[0].size(0) * parts * heads, [&](size_t task) {
+      const size_t item = task / heads / parts;
+      const size_t first_query = task / heads % parts * kQueriesPerTask;
       const size_t head = task % heads;
       const auto rows = [&](size_t input, size_t column) -> kernels::StridedRows {
         const Operand& x = in[input];
@@ -80,7 +85,8 @@ struct Attention {
                    static_cast<size_t>(bias_strides[2])},
           .out = out[0].as<float>() + item * out[0].count(1, 3) + head * settings.value_size,
           .out_stride = out[0].size(2),
-          .query_count = in[0].size(1),
+          .first_query = first_query,
+          .end_query = std::min(first_query + kQueriesPerTask, in[0].size(1)),
           .key_count = in[1].size(1),
           .key_size = static_cast<size_t>(settings.key_size),
           .value_size = static_cast<size_t>(settings.value_size),
@@ -93,9 +99,21 @@ struct Attention {
   }
 };
 
-// ingot.Rotary(x, cosines, sines) is x * cosines + [-second half, first half] * sines in each head.
-// x is [batch, length, heads * size], and the tables are [batch or 1, length, size].
+// ingot.Rotary(x, cosines, sines) turns pairs of elements in each head, where x is
+// [batch, length, heads * size] and the tables are [batch or 1, length, angles]. The attribute
+// "pairing" is "halves", "shared-halves" or "neighbours"; see kernels::Pairing.
 struct Rotary {
+  kernels::Pairing pairing = kernels::Pairing::kHalves;
+
+  explicit Rotary(const Node& node) {
+    const std::string name = node.Text("pairing", "halves");
+    if (name == "shared-halves") pairing = kernels::Pairing::kSharedHalves;
+    if (name == "neighbours") pairing = kernels::Pairing::kNeighbours;
+  }
+  Dim HeadSize(Inputs in) const {
+    return in[1].shape[2] * (pairing == kernels::Pairing::kHalves ? 1 : 2);
+  }
+
   void Infer(Inputs in, Outputs out) const {
     for (size_t i = 0; i < 3; ++i) {
       RequireFloat32(in[i]);
@@ -104,20 +122,20 @@ struct Rotary {
       Agreed(in[1].shape[i], in[2].shape[i], "the sizes of the cosines and sines");
     }
     if (in[1].shape[0] != 1) Agreed(in[1].shape[0], in[0].shape[0], "the batch sizes");
-    if (!in[1].shape[2].is_concrete() || !Dim::Quotient(in[1].shape[2], 2) ||
-        !Dim::Quotient(in[0].shape[2], in[1].shape[2])) {
+    if (!in[1].shape[2].is_concrete() || !Dim::Quotient(HeadSize(in), 2) ||
+        !Dim::Quotient(in[0].shape[2], HeadSize(in))) {
       throw DataError("the angles {} do not fit the heads of {}", in[1], in[0]);
     }
     out[0].Set(DType::kFloat32, in[0].shape);
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
     const size_t width = in[0].size(2);
-    const size_t size = in[1].size(2);
+    const size_t size = HeadSize(in).value();
     threads.ParallelRanges(in[0].count(0, 2), kElementGrain / width, [&](size_t first, size_t end) {
       for (size_t row = first; row < end; ++row) {
-        const size_t angles = row % in[1].count(0, 2) * size;
+        const size_t angles = row % in[1].count(0, 2) * in[1].size(2);
         for (size_t at = row * width; at < (row + 1) * width; at += size) {
-          kernels::Rotate(in[0].as<float>() + at, in[1].as<float>() + angles,
+          kernels::Rotate(pairing, in[0].as<float>() + at, in[1].as<float>() + angles,
                           in[2].as<float>() + angles, size / 2, out[0].as<float>() + at);
         }
       }

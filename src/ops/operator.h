@@ -45,6 +45,8 @@ struct Traits {
   // If all other inputs are constants, the rows of many sequences may be run as one: these inputs
   // and the output are then given as flat arrays.
   uint32_t row_inputs = 0;
+  // Has so many weights that it is efficient only on thousands of rows at once.
+  bool wants_many_rows = false;
   // Reads the shapes of its inputs but not their elements.
   bool reads_shapes_only = false;
 

@@ -2,10 +2,7 @@
 
 #include "ops/products.h"
 
-#include <bit>
-
 #include "base/buffer.h"
-#include "base/sizes.h"
 #include "kernels/linear.h"
 #include "ops/activations.h"
 #include "ops/registry.h"
@@ -137,11 +134,7 @@ struct PackedLinear : LinearBase {
       : LinearBase(node),
         layout(ParseCompute(node.Text("compute")), node.Int("channels"), node.Int("columns")) {}
   void Infer(Inputs in, Outputs out) const {
-    const Operand& packed = in[kLinearWeights];
-    if (packed.data == nullptr || packed.bytes() != layout.bytes ||
-        std::bit_cast<uintptr_t>(packed.data) % kCacheLine != 0) {
-      throw DataError("the weights are not packed for this product");
-    }
+    RequirePacked(in[kLinearWeights], layout.bytes);
     InferRows(in, out, static_cast<int64_t>(layout.columns), static_cast<int64_t>(layout.channels));
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {

@@ -43,6 +43,8 @@ class Registry {
 // One per file of operators.
 void AddAttention(Registry& registry);
 void AddBinary(Registry& registry);
+void AddExperts(Registry& registry);
+void AddQuantised(Registry& registry);
 void AddGathers(Registry& registry);
 void AddGenerators(Registry& registry);
 void AddMovement(Registry& registry);

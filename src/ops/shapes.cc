@@ -2,7 +2,9 @@
 
 #include <fmt/ranges.h>
 
-#include "base/error.h"
+#include <bit>
+
+#include "base/sizes.h"
 
 namespace ingot {
 
@@ -45,7 +47,8 @@ Dim Agreed(const Dim& a, const Dim& b, std::string_view what) {
 }
 
 void RequireFloat32(const Operand& operand) {
-  if (operand.dtype != DType::kFloat32) throw DataError("only float32 elements are supported here, not {}", operand);
+  if (operand.dtype != DType::kFloat32)
+    throw DataError("only float32 elements are supported here, not {}", operand);
 }
 
 void RequireIndices(const Operand& operand) {
@@ -56,6 +59,13 @@ void RequireIndices(const Operand& operand) {
 
 void RequireSameType(const Operand& a, const Operand& b) {
   if (a.dtype != b.dtype) throw DataError("{} and {} have different element types", a, b);
+}
+
+void RequirePacked(const Operand& operand, size_t bytes) {
+  if (operand.data == nullptr || operand.bytes() != bytes ||
+      std::bit_cast<uintptr_t>(operand.data) % kCacheLine != 0) {
+    throw DataError("the weights are not packed for this product");
+  }
 }
 
 void RequireRank(const Operand& operand, size_t least, size_t most) {

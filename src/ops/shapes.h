@@ -22,6 +22,8 @@ Dim Agreed(const Dim& a, const Dim& b, std::string_view what);
 void RequireFloat32(const Operand& operand);
 void RequireIndices(const Operand& operand);
 void RequireSameType(const Operand& a, const Operand& b);
+// A constant of packed weights, on a cache line.
+void RequirePacked(const Operand& operand, size_t bytes);
 void RequireRank(const Operand& operand, size_t least, size_t most = SIZE_MAX);
 
 // The elements of an integer tensor, with unknown sizes for any that only a run will give.

@@ -10,11 +10,6 @@
 namespace ingot {
 namespace {
 
-ValueId Needed(const Node& node, size_t index) {
-  if (node.input(index) == kNoValue) throw DataError("input {} is missing", index + 1);
-  return node.inputs[index];
-}
-
 Replacement Constant(Rewriter& graph, const Node& node) {
   if (const auto* tensor = node.Find<Tensor>("value")) return {graph.Constant(*tensor)};
   if (const auto* number = node.Find<float>("value_float")) return {graph.Float(*number)};
@@ -27,20 +22,20 @@ Replacement Constant(Rewriter& graph, const Node& node) {
 }
 
 Replacement CastLike(Rewriter& graph, const Node& node) {
-  const Value& like = graph[Needed(node, 1)];
+  const Value& like = graph[node.Needed(1)];
   if (!like.known()) return {};
   return {graph.Emit("Cast", {node.input(0)}, {{"to", static_cast<int64_t>(like.dtype)}})};
 }
 
 Replacement Dropout(Rewriter& graph, const Node& node) {
   if (node.input(2) != kNoValue && graph[node.input(2)].Number() != 0) return {};
-  const ValueId mask = graph.Emit("ConstantOfShape", {graph.Emit("Shape", {Needed(node, 0)})},
+  const ValueId mask = graph.Emit("ConstantOfShape", {graph.Emit("Shape", {node.Needed(0)})},
                                   {{"value", Scalar(DType::kBool, 1)}});
   return {node.input(0), mask};
 }
 
 Replacement Clip(Rewriter& graph, const Node& node) {
-  ValueId x = Needed(node, 0);
+  ValueId x = node.Needed(0);
   const auto limit = [&](const char* type, size_t input, const char* attribute) {
     const auto* number = node.Find<float>(attribute);
     const ValueId bound = number != nullptr ? graph.Float(*number) : node.input(input);
@@ -56,8 +51,8 @@ Replacement Gemm(Rewriter& graph, const Node& node) {
     const float factor = node.Float(attribute, 1);
     return factor == 1 ? x : graph.Emit("Mul", {x, graph.Float(factor)});
   };
-  const ValueId a = Needed(node, 0);
-  const ValueId b = Needed(node, 1);
+  const ValueId a = node.Needed(0);
+  const ValueId b = node.Needed(1);
   const ValueId rows = node.Int("transA", 0) != 0 ? graph.Emit("Transpose", {a}) : a;
   const ValueId weights = node.Int("transB", 0) != 0 ? b : graph.Emit("Transpose", {b});
   const ValueId product = scaled(graph.Emit("ingot.Linear", {rows, weights}), "alpha");
@@ -66,12 +61,12 @@ Replacement Gemm(Rewriter& graph, const Node& node) {
 }
 
 Replacement Swish(Rewriter& graph, const Node& node) {
-  const ValueId x = Needed(node, 0);
+  const ValueId x = node.Needed(0);
   const ValueId scaled = graph.Emit("Mul", {x, graph.Float(node.Float("alpha", 1))});
   return {graph.Emit("Mul", {x, graph.Emit("Sigmoid", {scaled})})};
 }
 
-// ONNX's Attention and RotaryEmbedding take [batch, heads, length, size], or heads side by side.
+// ONNX's Attention takes [batch, heads, length, size], or heads side by side.
 struct HeadedInput {
   ValueId joined;
   int64_t heads;
@@ -95,9 +90,9 @@ Replacement Attention(Rewriter& graph, const Node& node) {
   }
   ValueId bias = node.input(3);
   if (node.Float("softcap", 0) != 0 || (bias != kNoValue && !graph[bias].known())) return {};
-  const auto q = ReadHeads(graph, Needed(node, 0), node.Int("q_num_heads", 0));
-  const auto k = ReadHeads(graph, Needed(node, 1), node.Int("kv_num_heads", 0));
-  const auto v = ReadHeads(graph, Needed(node, 2), node.Int("kv_num_heads", 0));
+  const auto q = ReadHeads(graph, node.Needed(0), node.Int("q_num_heads", 0));
+  const auto k = ReadHeads(graph, node.Needed(1), node.Int("kv_num_heads", 0));
+  const auto v = ReadHeads(graph, node.Needed(2), node.Int("kv_num_heads", 0));
   if (!q || !k || !v) return {};
   if (q->size != k->size || k->heads != v->heads) throw DataError("the heads do not match");
 
@@ -113,31 +108,45 @@ Replacement Attention(Rewriter& graph, const Node& node) {
   return {q->joined == node.input(0) ? joined : SplitHeads(graph, joined, q->heads, v->size)};
 }
 
-// Of whole heads, in halves.
+// Of whole heads. ONNX Runtime's own operator has the positions before the tables.
 Replacement RotaryEmbedding(Rewriter& graph, const Node& node) {
-  const auto x = ReadHeads(graph, Needed(node, 0), node.Int("num_heads", 0));
-  const int64_t turned = node.Int("rotary_embedding_dim", 0);
-  if (!x || node.Int("interleaved", 0) != 0 || (turned != 0 && turned != x->size)) return {};
-  const auto table = [&](size_t input) {
-    ValueId half = Needed(node, input);
-    if (node.input(3) != kNoValue) half = graph.Emit("Gather", {half, node.input(3)});
-    return graph.Emit("Concat", {half, half}, {{"axis", -1}});
+  const bool is_standard = node.type == "RotaryEmbedding";
+  const ValueId x = node.Needed(0);
+  const ValueId positions = node.input(is_standard ? 3 : 1);
+  const std::array tables{node.Needed(is_standard ? 1 : 2), node.Needed(is_standard ? 2 : 3)};
+  if (graph[tables[0]].rank() < 2 || (positions != kNoValue && graph[positions].rank() != 2))
+    return {};
+  const Dim size = graph[tables[0]].shape.back() * 2;
+  const bool is_split = graph[x].rank() == 4;
+  const auto heads = graph[x].rank() == 3 ? Dim::Quotient(graph[x].shape[2], size) : std::nullopt;
+  const int64_t declared = node.Int("num_heads", 0);
+  const bool is_whole = is_split ? graph[x].shape[3] == size && graph[x].shape[1].is_concrete()
+                                 : heads && (declared == 0 || heads == declared);
+  if (!size.is_concrete() || !is_whole || node.Int("is_packed_batching", 0) != 0) return {};
+
+  const auto angles = [&](ValueId table) {
+    return positions == kNoValue ? table : graph.Emit("Gather", {table, positions});
   };
-  const ValueId joined = graph.Emit("ingot.Rotary", {x->joined, table(1), table(2)});
-  return {x->joined == node.input(0) ? joined : SplitHeads(graph, joined, x->heads, x->size)};
+  const ValueId joined = graph.Emit(
+      "ingot.Rotary", {is_split ? JoinHeads(graph, x) : x, angles(tables[0]), angles(tables[1])},
+      {{"pairing", node.Int("interleaved", 0) != 0 ? "neighbours" : "shared-halves"}});
+  return {is_split ? SplitHeads(graph, joined, graph[x].shape[1].value(), size.value()) : joined};
 }
 
 }  // namespace
 
 Rules Expansions() {
-  return {{"constant", {"Constant"}, Constant},
-          {"cast-like", {"CastLike"}, CastLike},
-          {"dropout", {"Dropout"}, Dropout},
-          {"clip", {"Clip"}, Clip},
-          {"gemm", {"Gemm"}, Gemm},
-          {"swish", {"Swish"}, Swish},
-          {"standard-attention", {"Attention"}, Attention},
-          {"standard-rotary", {"RotaryEmbedding"}, RotaryEmbedding}};
+  Rules rules = {
+      {"constant", {"Constant"}, Constant},
+      {"cast-like", {"CastLike"}, CastLike},
+      {"dropout", {"Dropout"}, Dropout},
+      {"clip", {"Clip"}, Clip},
+      {"gemm", {"Gemm"}, Gemm},
+      {"swish", {"Swish"}, Swish},
+      {"standard-attention", {"Attention"}, Attention},
+      {"rotary-embedding", {"RotaryEmbedding", "com.microsoft.RotaryEmbedding"}, RotaryEmbedding}};
+  std::ranges::move(OnnxRuntimeExpansions(), std::back_inserter(rules));
+  return rules;
 }
 
 }  // namespace ingot

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kMostMeasured = size_t{1} << 16;
 constexpr int64_t kMostSymbolic = 64;
-// Folding may make a constant that is no larger than this, or than four times its inputs.
+// Folding may make a constant that is no larger than this, or than eight times its inputs.
 constexpr size_t kAlwaysFolded = size_t{1} << 20;
 
 bool IsSmallInteger(const Value& value) {
@@ -100,7 +100,7 @@ class Deduction {
     size_t allowed = kAlwaysFolded;
     for (const Value* in : in_) {
       inputs.push_back(in != nullptr ? in->constant : Tensor());
-      allowed += 4 * inputs.back().bytes().size();
+      allowed += 8 * inputs.back().bytes().size();
     }
     for (const Value* out : out_) {
       if (out != nullptr && CheckedByteSize(out->dtype, out->sizes()) > allowed) return false;

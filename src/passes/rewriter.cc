@@ -59,7 +59,8 @@ void Rewriter::Visit(Node node) {
     if (replacement.empty() || replacement[0] == kNoValue) continue;
     for (size_t i = 0; i < kept.outputs.size(); ++i) {
       if (kept.outputs[i] == kNoValue) continue;
-      if (i >= replacement.size()) throw DataError("output {} is not supported", i + 1);
+      if (i >= replacement.size() || replacement[i] == kNoValue)
+        throw DataError("output {} is not supported", i + 1);
       uses_[kept.outputs[i]].replacement = replacement[i];
       uses_[replacement[i]].readers += uses_[kept.outputs[i]].readers;
     }

@@ -11,6 +11,7 @@ Rules Expansions();
 Rules AllRules();
 
 // The parts of AllRules(), one per file.
+Rules OnnxRuntimeExpansions();
 Rules Simplifications();
 Rules LayoutRules();
 Rules ActivationFusions();

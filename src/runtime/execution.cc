@@ -98,21 +98,29 @@ class Execution {
     for (size_t s = 0; s < call_.sequences; ++s) CheckInputs(s);
   }
 
-  // Points the workspace's inputs and outputs at the operands of one sequence.
-  void Select(const Node& node, size_t sequence) {
-    workspace_.inputs.clear();
-    workspace_.outputs.clear();
-    for (const ValueId id : node.inputs) {
-      workspace_.inputs.push_back(id == kNoValue ? nullptr : &OperandOf(id, sequence));
+  // The operands of one run of a step.
+  struct Selection {
+    absl::InlinedVector<const Operand*, 8> in;
+    absl::InlinedVector<Operand*, 4> out;
+
+    void Run(const Operator& op, Threads& threads) const {
+      const auto has_elements = [](const Operand* x) { return x != nullptr && x->count() > 0; };
+      if (std::ranges::any_of(out, has_elements)) op.Run(threads, Inputs(in), Outputs(out));
     }
-    for (const ValueId id : node.outputs) {
-      workspace_.outputs.push_back(id == kNoValue ? nullptr : &Parts(id)[sequence]);
-    }
+  };
+
+  Selection Select(const Node& node, size_t sequence) {
+    Selection selection;
+    for (const ValueId id : node.inputs)
+      selection.in.push_back(id == kNoValue ? nullptr : &OperandOf(id, sequence));
+    for (const ValueId id : node.outputs)
+      selection.out.push_back(id == kNoValue ? nullptr : &Parts(id)[sequence]);
+    return selection;
   }
 
-  // Points them at flat arrays that span all sequences.
-  void SelectAll(const Node& node, const Traits& traits) {
-    Select(node, 0);
+  // Flat arrays that span all sequences.
+  Selection SelectAll(const Node& node, const Traits& traits) {
+    Selection selection = Select(node, 0);
     workspace_.stacked.resize(node.inputs.size() + 1);
     const auto stack = [&](ValueId id, size_t slot) {
       const Operand& first = OperandOf(id, 0);
@@ -121,37 +129,33 @@ class Execution {
     };
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == kNoValue || !Traits::Has(traits.row_inputs, i)) continue;
-      workspace_.inputs[i] = stack(node.inputs[i], i);
+      selection.in[i] = stack(node.inputs[i], i);
     }
-    workspace_.outputs[0] = stack(node.outputs[0], node.inputs.size());
-  }
-
-  void RunSelected(const Operator& op) {
-    const auto has_elements = [](const Operand* out) { return out != nullptr && out->count() > 0; };
-    if (std::ranges::any_of(workspace_.outputs, has_elements)) {
-      op.Run(threads_, Inputs(workspace_.inputs), Outputs(workspace_.outputs));
-    }
+    selection.out[0] = stack(node.outputs[0], node.inputs.size());
+    return selection;
   }
 
   void RunStep(size_t index) {
+    // With this many sequences for each, threads take whole ones and need not meet in between.
+    constexpr size_t kSequencesPerThread = 4;
     const Node& node = graph_.nodes[index];
-    const auto& [op, traits, takes_all_rows] = plan_.steps_[index];
+    const Plan::Step& step = plan_.steps_[index];
     for (size_t s = 0; s < call_.sequences; ++s) {
-      Select(node, s);
-      op->Infer(Inputs(workspace_.inputs), Outputs(workspace_.outputs));
-      if (traits.is_view) workspace_.outputs[0]->data = workspace_.inputs[0]->data;
+      const Selection selection = Select(node, s);
+      step.op->Infer(Inputs(selection.in), Outputs(selection.out));
+      if (step.traits.is_view) selection.out[0]->data = selection.in[0]->data;
     }
-    if (traits.is_view) return;
+    if (step.traits.is_view) return;
     for (const ValueId id : node.outputs) {
       if (id != kNoValue) Allocate(id);
     }
-    if (takes_all_rows && call_.sequences > 1) {
-      SelectAll(node, traits);
-      return RunSelected(*op);
-    }
-    for (size_t s = 0; s < call_.sequences; ++s) {
-      if (call_.sequences > 1) Select(node, s);
-      RunSelected(*op);
+    if (step.takes_all_rows && call_.sequences > 1) {
+      SelectAll(node, step.traits).Run(*step.op, threads_);
+    } else if (call_.sequences >= kSequencesPerThread * threads_.count()) {
+      threads_.ParallelFor(call_.sequences,
+                           [&](size_t s) { Select(node, s).Run(*step.op, CallingThread()); });
+    } else {
+      for (size_t s = 0; s < call_.sequences; ++s) Select(node, s).Run(*step.op, threads_);
     }
   }
 
@@ -160,8 +164,7 @@ class Execution {
     RunStep(index);
     const auto time = std::chrono::steady_clock::now() - start;
     const Node& node = graph_.nodes[index];
-    Select(node, 0);
-    call_.observe({index, Inputs(workspace_.inputs), TotalCount(node.inputs[0]), time});
+    call_.observe({index, Inputs(Select(node, 0).in), TotalCount(node.inputs[0]), time});
   }
 
   const Plan& plan_;
@@ -173,7 +176,7 @@ class Execution {
 
 void Plan::Run(Threads& threads, const Call& call) const {
   // A workspace that one large call has grown past this is given back to the system.
-  constexpr size_t kMostBytesKept = size_t{512} << 20;
+  constexpr size_t kMostBytesKept = size_t{1} << 30;
   if (call.sequences == 0) return;
   std::unique_ptr<Workspace> workspace;
   if (const std::scoped_lock lock(idle_mutex_); !idle_.empty()) {

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/error.h"
@@ -42,6 +43,10 @@ Plan::Plan(Graph graph) : graph_(std::move(graph)) {
 }
 
 Plan::~Plan() = default;
+
+bool Plan::wants_many_rows() const {
+  return std::ranges::any_of(steps_, [](const Step& step) { return step.traits.wants_many_rows; });
+}
 
 // A buffer is free once its last reader has run. The one freed last is taken first, since it is
 // the likeliest to be in cache.

@@ -43,6 +43,7 @@ class Plan {
   ~Plan();
 
   const Graph& graph() const { return graph_; }
+  bool wants_many_rows() const;
   void Run(Threads& threads, const Call& call) const;
   // Runs a single sequence, and copies the outputs.
   std::vector<Tensor> Run(Threads& threads, std::span<const Tensor> inputs) const;

@@ -12,8 +12,6 @@ struct Workspace {
   std::vector<Buffer> buffers;
   // For each value, an operand per sequence. Their data lies back to back.
   std::vector<std::vector<Operand>> operands;
-  std::vector<const Operand*> inputs;
-  std::vector<Operand*> outputs;
   std::vector<Operand> stacked;
 };
 

@@ -11,6 +11,8 @@ namespace {
 
 // Enough rows to pay for reading the weights, and few enough that activations stay in cache.
 constexpr size_t kRowsPerBatch = 240;
+// For a plan whose weights are too many for that: all threads share each step of this many rows.
+constexpr size_t kManyRows = 8192;
 // With less work than this for each thread, they do better to share every step.
 constexpr size_t kLeastBatchesPerThread = 2;
 
@@ -45,6 +47,10 @@ void RunSequences(const Plan& plan, Threads& threads, std::span<const Encoding> 
   };
   std::vector<size_t> order(sequences.size());
   std::iota(order.begin(), order.end(), 0);
+  if (plan.wants_many_rows()) {
+    for (const auto batch : Batches(sequences, order, kManyRows)) run(threads, batch);
+    return;
+  }
   const auto batches = Batches(sequences, order, kRowsPerBatch);
   if (batches.size() >= kLeastBatchesPerThread * threads.count()) {
     return threads.ParallelFor(batches.size(), [&](size_t i) { run(CallingThread(), batches[i]); });

@@ -23,7 +23,8 @@ struct Problem {
              .values = {v.data(), value_size + kGap},
              .out = out.data(),
              .out_stride = value_size + kGap,
-             .query_count = queries,
+             .first_query = 0,
+             .end_query = queries,
              .key_count = keys,
              .key_size = key_size,
              .value_size = value_size,
@@ -53,11 +54,11 @@ struct Problem {
 
   void ExpectPlainResult(double tolerance = 1e-5) {
     Attend(head);
-    for (size_t i = 0; i < head.query_count; ++i) {
+    for (size_t i = head.first_query; i < head.end_query; ++i) {
       const std::vector<double> row = PlainRow(i);
       for (size_t d = 0; d < row.size(); ++d) {
         ASSERT_NEAR(out[i * head.out_stride + d], row[d], tolerance)
-            << "query " << i << " of " << head.query_count << ", " << head.key_count << " keys";
+            << "query " << i << " of " << head.end_query << ", " << head.key_count << " keys";
       }
       ASSERT_EQ(out[i * head.out_stride + row.size()], INFINITY) << "it wrote between rows";
     }
@@ -87,6 +88,9 @@ TEST(Attend, KeepsToItsBand) {
     for (const size_t length : kLengths) {
       Problem problem(length, length, 8, 8);
       problem.head.band = band;
+      problem.ExpectPlainResult();
+      std::ranges::fill(problem.out, INFINITY);
+      problem.head.first_query = length / 2;
       problem.ExpectPlainResult();
     }
   }

@@ -95,17 +95,38 @@ TEST(Softmax, MatchesAPlainLoop) {
 }
 
 TEST(Rotate, MatchesAPlainLoop) {
-  for (const size_t half : kLengths) {
-    const auto row = RandomFloats(2 * half);
-    const auto cosines = RandomFloats(2 * half, 1, 2);
-    const auto sines = RandomFloats(2 * half, 1, 3);
-    std::vector<float> out(2 * half + 1, kUntouched);
-    Rotate(row.data(), cosines.data(), sines.data(), half, out.data());
-    for (size_t i = 0; i < 2 * half; ++i) {
-      const float partner = i < half ? -row[i + half] : row[i - half];
-      ASSERT_EQ(out[i], row[i] * cosines[i] + partner * sines[i]);
+  for (const Pairing pairing : {Pairing::kHalves, Pairing::kSharedHalves, Pairing::kNeighbours}) {
+    for (const size_t half : kLengths) {
+      const auto row = RandomFloats(2 * half);
+      const auto cosines = RandomFloats(2 * half, 1, 2);
+      const auto sines = RandomFloats(2 * half, 1, 3);
+      std::vector<float> out(2 * half + 1, kUntouched);
+      Rotate(pairing, row.data(), cosines.data(), sines.data(), half, out.data());
+      for (size_t i = 0; i < half; ++i) {
+        const size_t x = pairing == Pairing::kNeighbours ? 2 * i : i;
+        const size_t y = pairing == Pairing::kNeighbours ? x + 1 : x + half;
+        const size_t second = pairing == Pairing::kHalves ? y : i;
+        ASSERT_EQ(out[x], row[x] * cosines[i] - row[y] * sines[i]);
+        ASSERT_EQ(out[y], row[y] * cosines[second] + row[x] * sines[second]);
+      }
+      EXPECT_EQ(out.back(), kUntouched);
     }
-    EXPECT_EQ(out.back(), kUntouched);
+  }
+}
+
+TEST(ApplyGate, MatchesAPlainLoop) {
+  for (const bool interleaved : {false, true}) {
+    for (const size_t half : kLengths) {
+      const auto row = RandomFloats(2 * half, 8);
+      std::vector<float> out(half + 1, kUntouched);
+      ApplyGate({1.7f, 1, 7, interleaved}, row.data(), half, out.data());
+      for (size_t i = 0; i < half; ++i) {
+        const double g = std::min(row[interleaved ? 2 * i : i], 7.0f);
+        const double u = std::clamp(row[interleaved ? 2 * i + 1 : half + i], -7.0f, 7.0f);
+        ASSERT_NEAR(out[i], (u + 1) * g / (1 + std::exp(-1.7 * g)), 2e-5);
+      }
+      EXPECT_EQ(out.back(), kUntouched);
+    }
   }
 }
 
