@@ -41,13 +41,22 @@ void Checkpoint::AddFile(const std::filesystem::path& path) {
   });
 }
 
-Tensor Checkpoint::Floats(std::string_view name) const {
+bool Checkpoint::HasAnyUnder(std::string_view prefix) const {
+  const auto next = tensors_.lower_bound(prefix);
+  return next != tensors_.end() && next->first.starts_with(prefix);
+}
+
+const Tensor& Checkpoint::Stored(std::string_view name) const {
   const auto found = tensors_.find(name);
   if (found == tensors_.end()) throw DataError("the checkpoint has no tensor {:?}", name);
   if (!IsFloating(found->second.dtype())) {
     throw DataError("the tensor {:?} is not stored as fp32, fp16 or bf16", name);
   }
-  return Converted(found->second, DType::kFloat32);
+  return found->second;
+}
+
+Tensor Checkpoint::Floats(std::string_view name) const {
+  return Converted(Stored(name), DType::kFloat32);
 }
 
 }  // namespace ingot

@@ -15,6 +15,9 @@ class Checkpoint {
   void AddFile(const std::filesystem::path& path);
 
   bool Has(std::string_view name) const { return tensors_.contains(name); }
+  bool HasAnyUnder(std::string_view prefix) const;
+  // In the floating-point type that it is stored as.
+  const Tensor& Stored(std::string_view name) const;
   // As float32, whatever it is stored as.
   Tensor Floats(std::string_view name) const;
 

@@ -1,12 +1,110 @@
 #include "models/families.h"
 
-namespace ingot {
+#include <fmt/ranges.h>
 
-Family FamilyOf(const Json& config) {
-  const auto type = Require<std::string>(config, "model_type");
-  if (type == "bert") return Bert;
-  throw DataError("checkpoints of the family {:?} are not supported; its ONNX export may work",
-                  type);
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "base/error.h"
+
+namespace ingot {
+namespace {
+
+enum class Positions { kFromZero, kPastPadding, kRotary };
+
+struct Family {
+  std::string_view model_type;
+  ValueId (*build)(Blocks&, const Config&, Head);
+  Positions positions = Positions::kFromZero;
+  int64_t default_positions = 512;
+};
+
+constexpr auto kFamilies = std::to_array<Family>({
+    {"bert", Bert},
+    {"camembert", Roberta, Positions::kPastPadding},
+    {"deberta-v2", Deberta},
+    {"distilbert", DistilBert},
+    {"electra", Electra},
+    {"modernbert", ModernBert, Positions::kRotary, 8192},
+    {"mpnet", MpNet, Positions::kPastPadding},
+    {"nomic_bert", NomicBert, Positions::kRotary, 2048},
+    {"qwen3", Qwen3, Positions::kRotary, 32768},
+    {"roberta", Roberta, Positions::kPastPadding},
+    {"xlm-roberta", Roberta, Positions::kPastPadding},
+});
+
+const Family* FindFamily(const Config& config) {
+  const auto* found =
+      std::ranges::find(kFamilies, config.Text("model_type", ""), &Family::model_type);
+  return found == kFamilies.end() ? nullptr : found;
+}
+
+std::string RotaryScaling(const Config& config, const Config& parameters) {
+  if (config.Has("rotary_scaling_factor")) return "dynamic";
+  const Config scaling = config.Has("rope_scaling") ? config.Child("rope_scaling") : parameters;
+  return scaling.Text("rope_type", scaling.Text("type", "default"));
+}
+
+}  // namespace
+
+void RequireFamily(const Config& config) {
+  if (config.Has("quantization_config")) {
+    throw DataError("quantised checkpoints are not supported; the original model would work");
+  }
+  if (FindFamily(config) != nullptr) return;
+  throw DataError(
+      "checkpoints of the family {:?} are not supported. These are: {}. For any other, export the "
+      "model to ONNX and save it as onnx/model.onnx, beside its config and tokenizer",
+      config.Text("model_type"),
+      fmt::join(kFamilies | std::views::transform(&Family::model_type), ", "));
+}
+
+Graph BuildGraph(const Config& config, const Checkpoint& checkpoint, Head head,
+                 int64_t most_tokens) {
+  RequireFamily(config);
+  Graph graph;
+  Blocks blocks(checkpoint, graph, most_tokens);
+  blocks.Ids();
+  blocks.Mask();
+  const ValueId result = FindFamily(config)->build(blocks, config, head);
+  if (head == Head::kSpan) {
+    graph.outputs = {{"start_logits", graph.Emit("Gather", {result, graph.Int(0)}, {{"axis", 2}})},
+                     {"end_logits", graph.Emit("Gather", {result, graph.Int(1)}, {{"axis", 2}})}};
+  } else {
+    graph.outputs = {{head == Head::kNone ? "last_hidden_state" : "logits", result}};
+  }
+  return graph;
+}
+
+PositionLimit UsablePositions(const Config& config) {
+  const Family* family = FindFamily(config);
+  int64_t count =
+      config.Int("max_position_embeddings", family != nullptr ? family->default_positions : -1);
+  if (count < 1) return {SIZE_MAX, false};
+  if (family == nullptr) return {static_cast<size_t>(count), false};
+  if (family->positions == Positions::kPastPadding) {
+    count -= std::clamp<int64_t>(config.Int("pad_token_id", 1), 0, count - 1) + 1;
+  }
+  const Config rotary = config.Child("rope_parameters");
+  const bool extends = family->positions == Positions::kRotary &&
+                       RotaryScaling(config, rotary) == "default" &&
+                       RotaryScaling(config, rotary.Child("full_attention")) == "default";
+  return {static_cast<size_t>(count), !extends};
+}
+
+ValueId CommonHead(Blocks& b, Head head, ValueId x) {
+  if (head == Head::kNone) return x;
+  return b.Linear(head == Head::kSpan ? "qa_outputs" : "classifier", x);
+}
+
+float RotaryBase(const Config& config, const Config& parameters, float fallback) {
+  // Dynamic scaling starts only past the positions trained on, where UsablePositions() stops.
+  const std::string scaling = RotaryScaling(config, parameters);
+  if (scaling != "default" && scaling != "dynamic") {
+    throw DataError("the rotary scaling {:?} is not supported", scaling);
+  }
+  return parameters.Float("rope_theta", fallback);
 }
 
 }  // namespace ingot

@@ -43,6 +43,7 @@ class Registry {
 // One per file of operators.
 void AddAttention(Registry& registry);
 void AddBinary(Registry& registry);
+void AddCompress(Registry& registry);
 void AddExperts(Registry& registry);
 void AddQuantised(Registry& registry);
 void AddGathers(Registry& registry);
@@ -51,6 +52,7 @@ void AddMovement(Registry& registry);
 void AddNorms(Registry& registry);
 void AddProducts(Registry& registry);
 void AddReductions(Registry& registry);
+void AddRelativePositions(Registry& registry);
 void AddUnary(Registry& registry);
 void AddViews(Registry& registry);
 
