@@ -43,7 +43,7 @@ add_room(compile USES passes runtime LINKS ${XXHASH})
 add_room(models USES ops)
 add_room(hub USES base LINKS CURL::libcurl OpenSSL::Crypto indicators::indicators)
 add_room(text USES base LINKS simdjson::simdjson utf8proc::utf8proc ${PCRE2})
-add_room(tasks USES compile hub models onnx text)
+add_room(tasks USES compile hub models onnx text LINKS utf8proc::utf8proc)
 
 target_compile_definitions(base PUBLIC INGOT_VERSION="${PROJECT_VERSION}")
 # ONNX's integer arithmetic wraps around.

@@ -1,7 +1,9 @@
 #include "ingot/model.h"
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -11,34 +13,152 @@
 namespace ingot::python {
 namespace {
 
+using Count = std::optional<size_t>;
+
 // A tuple, unlike a list, keeps its strings alive while the GIL is released.
 std::vector<std::string_view> TextsOf(const nb::tuple& texts) {
   std::vector<std::string_view> views(texts.size());
   for (size_t i = 0; i < views.size(); ++i) {
     if (nb::try_cast(texts[i], views[i])) continue;
     const bool is_text = nb::isinstance<nb::str>(texts[i]);
-    throw Error(
-        is_text ? ErrorKind::kData : ErrorKind::kUsage,
-        "text " + std::to_string(i) + (is_text ? " holds a lone surrogate" : " is not a str"));
+    throw InputError(ErrorKind::kData, i,
+                     is_text ? "it holds a lone surrogate" : "it is not a str");
   }
   return views;
 }
 
-Model Load(const std::string& name, std::string task, std::string runtime, std::string revision,
-           std::string_view compute, size_t threads, bool profile) {
+// Each result becomes plain lists and dicts.
+nb::dict Plain(const RankedDocument& document) {
+  nb::dict result;
+  result["index"] = document.index;
+  result["score"] = document.score;
+  return result;
+}
+
+nb::dict Plain(const ScoredLabel& label) {
+  nb::dict result;
+  if (!label.head.empty()) result["head"] = label.head;
+  result["label"] = label.label;
+  result["score"] = label.score;
+  return result;
+}
+
+nb::dict Plain(const Entity& entity) {
+  nb::dict result;
+  result["label"] = entity.label;
+  result["start"] = entity.start;
+  result["end"] = entity.end;
+  result["text"] = entity.text;
+  result["score"] = entity.score;
+  return result;
+}
+
+nb::dict Plain(const AnswerSpan& span) {
+  nb::dict result;
+  result["answer"] = span.answer;
+  result["start"] = span.start;
+  result["end"] = span.end;
+  result["score"] = span.score;
+  return result;
+}
+
+nb::dict Plain(const ScoredToken& token) {
+  nb::dict result;
+  result["token"] = token.token;
+  result["id"] = token.id;
+  result["score"] = token.score;
+  return result;
+}
+
+nb::list Plain(const Classification& classification);
+nb::list Plain(const FilledMasks& filled);
+
+template <class T>
+nb::list Plain(const std::vector<T>& items) {
+  nb::list list;
+  for (const T& item : items) list.append(Plain(item));
+  return list;
+}
+
+nb::list Plain(const Classification& classification) { return Plain(classification.labels); }
+nb::list Plain(const FilledMasks& filled) { return Plain(filled.masks); }
+
+// The results, and the indices of the texts that were cut.
+template <class T>
+auto WithTruncated(const std::vector<T>& results) {
+  std::vector<size_t> truncated;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i].truncated) continue;
+    if constexpr (std::is_same_v<T, RankedDocument>) {
+      truncated.push_back(results[i].index);
+    } else {
+      truncated.push_back(i);
+    }
+  }
+  return std::pair(Plain(results), truncated);
+}
+
+LoadOptions OptionsOf(std::string task, std::string runtime, std::string revision,
+                      std::string_view compute, size_t threads, bool profile) {
   LoadOptions options{std::move(task), std::move(runtime), std::move(revision), {}, threads,
                       profile};
   if (compute != "auto") options.compute = ParseCompute(compute);
-  return WithoutGil([&] { return Model(name, options); });
+  return options;
 }
 
 auto Embed(const Model& model, const nb::tuple& texts, std::optional<std::string> prompt_name,
-           std::optional<size_t> dimensions, std::optional<bool> normalize) {
+           Count dimensions, std::optional<bool> normalize) {
   const auto views = TextsOf(texts);
   const auto [result, owner] = Owned(WithoutGil(
       [&] { return model.Embed(views, {std::move(prompt_name), dimensions, normalize}); }));
-  return nb::ndarray<nb::numpy, float>(result->values.data(), {views.size(), result->dimensions},
-                                       owner);
+  std::vector<size_t> truncated;
+  for (size_t i = 0; i < views.size(); ++i) {
+    if (result->truncated[i]) truncated.push_back(i);
+  }
+  return std::pair(nb::ndarray<nb::numpy, float>(result->values.data(),
+                                                 {views.size(), result->dimensions}, owner),
+                   truncated);
+}
+
+auto Rerank(const Model& model, const nb::bytes& query, const nb::tuple& documents, bool raw_scores,
+            Count top_k) {
+  const auto views = TextsOf(documents);
+  const std::string_view text(query.c_str(), query.size());
+  return WithTruncated(WithoutGil([&] { return model.Rerank(text, views, {raw_scores, top_k}); }));
+}
+
+auto Classify(const Model& model, const nb::tuple& texts, std::vector<std::string> labels,
+              std::string hypothesis_template, bool multi_label, bool raw_scores, Count top_k) {
+  const auto views = TextsOf(texts);
+  const ClassifyOptions options{std::move(labels), std::move(hypothesis_template), multi_label,
+                                raw_scores, top_k};
+  return WithTruncated(WithoutGil([&] { return model.Classify(views, options); }));
+}
+
+auto Entities(const Model& model, const nb::tuple& texts, std::string_view aggregation,
+              Count stride, std::string_view offsets) {
+  const auto views = TextsOf(texts);
+  const EntityOptions options{ParseAggregation(aggregation), stride, ParseOffsets(offsets)};
+  return Plain(WithoutGil([&] { return model.Entities(views, options); }));
+}
+
+auto Answer(const Model& model, const nb::tuple& questions, const nb::tuple& contexts,
+            size_t max_answer_length, bool allow_no_answer, Count stride,
+            std::string_view offsets) {
+  const auto question_views = TextsOf(questions);
+  const auto context_views = TextsOf(contexts);
+  if (question_views.size() != context_views.size()) {
+    throw Error(ErrorKind::kUsage, "there must be as many questions as contexts");
+  }
+  std::vector<Question> pairs(question_views.size());
+  for (size_t i = 0; i < pairs.size(); ++i) pairs[i] = {question_views[i], context_views[i]};
+  const AnswerOptions options{max_answer_length, allow_no_answer, stride, ParseOffsets(offsets)};
+  return Plain(WithoutGil([&] { return model.Answer(pairs, options); }));
+}
+
+auto FillMask(const Model& model, const nb::tuple& texts, size_t top_k) {
+  const auto views = TextsOf(texts);
+  return WithTruncated(WithoutGil([&] { return model.FillMask(views, {top_k}); }));
 }
 
 auto Tokenize(const Model& model, const nb::tuple& texts) {
@@ -49,11 +169,23 @@ auto Tokenize(const Model& model, const nb::tuple& texts) {
 }  // namespace
 
 void BindModel(nb::module_& module) {
-  const auto optional = nb::arg().none();
-  module.def("load", Load);
+  nb::class_<LoadOptions>(module, "LoadOptions").def(nb::new_(&OptionsOf));
+  module.def("load", [](const std::filesystem::path& name, const LoadOptions& options) {
+    return WithoutGil([&] { return Model(name, options); });
+  });
+  module.def("download", [](const std::filesystem::path& name, const LoadOptions& options,
+                            const std::filesystem::path& folder) {
+    return WithoutGil([&] { return Download(name, options, folder).folder; });
+  });
+  const auto any = nb::arg().none();
   nb::class_<Model>(module, "Model")
       .def("info", [](const Model& model) { return model.info().ToJson(); })
-      .def("embed", Embed, nb::arg(), optional, optional, optional)
+      .def("embed", Embed, any, any, any, any)
+      .def("rerank", Rerank, any, any, any, any)
+      .def("classify", Classify, any, any, any, any, any, any)
+      .def("entities", Entities, any, any, any, any)
+      .def("answer", Answer, any, any, any, any, any, any)
+      .def("fill_mask", FillMask)
       .def("tokenize", Tokenize)
       .def("plan", &Model::PlanText)
       .def("profile", &Model::ProfileTable);

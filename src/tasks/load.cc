@@ -1,99 +1,138 @@
 #include "tasks/load.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+
 #include "compile/cache.h"
-#include "compile/compile.h"
-#include "compile/graph_file.h"
-#include "models/families.h"
-#include "onnx/reader.h"
-#include "tasks/embedding.h"
-#include "tasks/samples.h"
-#include "tasks/text_graph.h"
+#include "kernels/isa.h"
+#include "tasks/start.h"
 
 namespace ingot {
 namespace {
 
-// The samples are few, so they must stay well inside the promise.
-constexpr double kCheckMargin = 0.5;
+Compute ComputeOf(const LoadOptions& options) { return options.compute.value_or(Compute::kInt16); }
 
-std::string OnnxFileOf(ModelFiles& files) {
-  if (!files.named_file().empty()) return files.named_file();
-  for (const char* path : {"onnx/model.onnx", "model.onnx"}) {
-    if (files.Has(path)) return path;
+class Loader {
+ public:
+  Loader(ModelFiles& files, const LoadOptions& options, Threads& threads, CacheUse cache_use)
+      : files_(files), threads_(threads), compute_(ComputeOf(options)), cache_use_(cache_use) {
+    if (!options.task.empty()) task_ = ParseTask(options.task);
   }
-  return "";
-}
 
-Graph ReadOnnxGraph(ModelFiles& files, const std::filesystem::path& path) {
-  return ReadOnnxFile(files.Get(path),
-                      [&](const auto& data) { return files.Get(path.parent_path() / data); })
-      .graph;
-}
-
-Graph BuildGraph(ModelFiles& files) {
-  const Json config = ReadJson(files.Get("config.json"));
-  const Family family = FamilyOf(config);
-  Checkpoint checkpoint;
-  checkpoint.AddFile(files.Get("model.safetensors"));
-  Blocks blocks(config, checkpoint);
-  const ValueId states = family(blocks);
-  blocks.graph().outputs = {{"last_hidden_state", states}};
-  return std::move(blocks.graph());
-}
-
-size_t LengthLimit(ModelFiles& files) {
-  const auto positions = Find<size_t>(files.OptionalJson("config.json"), "max_position_embeddings")
-                             .value_or(INT32_MAX);
-  const auto declared =
-      Find<size_t>(files.OptionalJson("sentence_bert_config.json"), "max_seq_length");
-  const auto limit = Find<double>(files.OptionalJson("tokenizer_config.json"), "model_max_length");
-  return std::min(positions, declared.value_or(static_cast<size_t>(
-                                 std::min<double>(limit.value_or(INT32_MAX), INT32_MAX))));
-}
-
-Container CompileModel(ModelFiles& files, const LoadOptions& options, Compute compute,
-                       Threads& threads) {
-  Container container;
-  std::vector<std::string> notes;
-  const std::string onnx = options.runtime == "pt" ? "" : OnnxFileOf(files);
-  Graph graph = onnx.empty() ? BuildGraph(files) : ReadOnnxGraph(files, onnx);
-  Tokenizer::Compile({.tokenizer_json = files.Get("tokenizer.json")}, container);
-  const Tokenizer tokenizer(container);
-  const size_t most_tokens = LengthLimit(files);
-  const EmbeddingRecipe recipe = EmbeddingRecipe::Read(files, notes);
-  SpecialiseToOneSequence(graph, most_tokens);
-  recipe.AddPooling(graph);
-
-  Check check{.error = CosineDistance, .limit = kCheckMargin * PromisedDistance(compute)};
-  for (const std::string_view text : SampleTexts()) {
-    const Encoding encoding = tokenizer.Encode(text, most_tokens);
-    auto& sample = check.samples.emplace_back();
-    for (const Graph::Port& input : graph.inputs)
-      sample.push_back(TokenOperand(input, encoding).Copy());
+  Loaded Load(const std::string& selector) {
+    const CacheEntry entry(fmt::format("{}\n{}\n{}\n{}", files_.address(),
+                                       task_ ? Name(*task_) : "", selector, Name(compute_)),
+                           files_.commit());
+    if (cache_use_ == CacheUse::kReadAndWrite) {
+      if (auto cached = entry.Open()) return {*std::move(cached)};
+    }
+    if (!model_) model_.emplace(files_);
+    bool may_fall_back = selector == "auto" && files_.named_file().empty();
+    try {
+      const Artifact artifact = ChooseArtifact(files_, selector, ExportFits());
+      may_fall_back = may_fall_back && !artifact.graph.empty();
+      return StartAndStore(entry, artifact, {});
+    } catch (const Error& error) {
+      if (!may_fall_back) throw;
+      return FallBack(entry, error);
+    }
   }
-  const Compiled compiled = Compile(threads, std::move(graph), compute, &check);
-  if (compiled.promoted > 0) {
-    notes.push_back(
-        fmt::format("{} of {} products run in a higher precision, to keep the promise of {}",
-                    compiled.promoted, compiled.products, Name(compute)));
+
+ private:
+  // An export has only the head that its model was made with.
+  bool ExportFits() const {
+    const std::optional<Task> own = model_->OwnTask();
+    return !task_ || !own || HeadOf(*task_) == HeadOf(*own);
   }
-  SaveGraph(compiled.graph, container);
-  container.Keep("model", Json::to_cbor({{"runtime", onnx.empty() ? "pt" : "onnx"},
-                                         {"most_tokens", most_tokens},
-                                         {"embedding", recipe},
-                                         {"notes", notes}}));
-  return container;
+
+  Loaded StartAndStore(const CacheEntry& entry, const Artifact& artifact,
+                       std::optional<std::string> fallback) {
+    Container container;
+    Recipe recipe = Start(*model_, artifact, task_, compute_, threads_, container);
+    recipe.fallback = std::move(fallback);
+    recipe.Save(container);
+    return {entry.Store(std::move(container), files_.sources()), {}, artifact.patterns};
+  }
+
+  Loaded FallBack(const CacheEntry& entry, const Error& cause) {
+    const std::string reason = cause.what();
+    try {
+      // The next load must try the ONNX file again, so this is kept only as the checkpoint's entry.
+      if (files_.hub_failed() || cause.kind() == ErrorKind::kWrite) {
+        return {Load("pt").compiled, reason};
+      }
+      if (HasCheckpoint(files_, model_->folder)) return StartAndStore(entry, Artifact(), reason);
+    } catch (const Error& error) {
+      if (error.what() == reason) throw;
+      throw Located(reason + ". The checkpoint failed too",
+                    cause.kind() == ErrorKind::kWrite && error.kind() != ErrorKind::kWrite
+                        ? Error(cause.kind(), error.what(), cause.os_error(), cause.path())
+                        : error);
+    }
+    throw Error(cause.kind(), reason + ". There is no safetensors checkpoint to fall back to");
+  }
+
+  ModelFiles& files_;
+  Threads& threads_;
+  Compute compute_;
+  CacheUse cache_use_;
+  std::optional<Task> task_;
+  std::optional<Description> model_;
+};
+
+// These were trained with prefixes that only their model cards mention. Nothing but a note comes of
+// this guess.
+bool MayNeedPrefixes(const std::string& name, const Recipe& recipe) {
+  const auto is_declared = [](const auto& prompt) { return !prompt.second.empty(); };
+  if (recipe.task != Task::kEmbed || std::ranges::any_of(recipe.prompts, is_declared)) return false;
+  const std::string lower = absl::AsciiStrToLower(name);
+  const std::vector<std::string_view> words = absl::StrSplit(lower, absl::ByAnyChar("/-_"));
+  return std::ranges::count(words, "e5") + std::ranges::count(words, "nomic") > 0;
 }
 
 }  // namespace
 
-Container LoadCompiled(ModelFiles& files, const LoadOptions& options, Compute compute,
-                       Threads& threads) {
-  const CacheEntry entry(
-      fmt::format("{}\n{}\n{}\n{}", files.address(), options.task, options.runtime, Name(compute)),
-      files.commit());
-  if (auto cached = entry.Open()) return *std::move(cached);
-  Container compiled = CompileModel(files, options, compute, threads);
-  return entry.Store(std::move(compiled), files.sources());
+Loaded Load(ModelFiles& files, const LoadOptions& options, Threads& threads, CacheUse cache_use) {
+  return Loader(files, options, threads, cache_use).Load(RuntimeSelector(options.runtime));
+}
+
+ModelInfo InfoOf(const std::string& name, const LoadOptions& options, const ModelFiles& files,
+                 const Threads& threads, const Recipe& recipe,
+                 const std::optional<std::string>& fallback) {
+  ModelInfo info{.name = name,
+                 .task = std::string(Name(recipe.task)),
+                 .runtime = recipe.runtime,
+                 .fallback = fallback ? fallback : recipe.fallback,
+                 .compute = ComputeOf(options),
+                 .isa = std::string(Name(kernels::ActiveIsa())),
+                 .threads = threads.count(),
+                 .max_tokens = recipe.most_tokens,
+                 .identity = recipe.identity,
+                 .notes = recipe.notes};
+  if (!files.commit().empty()) info.revision = files.commit();
+  if (MayNeedPrefixes(name, recipe)) {
+    info.notes.emplace_back(
+        "the model declares no prompts, but E5 and Nomic models expect a prefix such as "
+        "\"query: \" on each text: see its model card");
+  }
+  return info;
+}
+
+std::string ModelInfo::ToJson() const {
+  return Json{{"name", name},
+              {"revision", revision ? Json(*revision) : Json()},
+              {"task", task},
+              {"runtime", runtime},
+              {"fallback", fallback ? Json(*fallback) : Json()},
+              {"compute", Name(compute)},
+              {"isa", isa},
+              {"threads", threads},
+              {"max_tokens", max_tokens},
+              {"identity", std::map(identity.begin(), identity.end())},
+              {"notes", notes}}
+      .dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace ingot

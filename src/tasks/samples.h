@@ -1,11 +1,14 @@
 #pragma once
 
-#include <span>
-#include <string_view>
+#include <vector>
+
+#include "tasks/recipe.h"
+#include "text/tokenizer.h"
 
 namespace ingot {
 
-// Varied texts, on which a model's lower precisions are steered and checked when it is compiled.
-std::span<const std::string_view> SampleTexts();
+// Varied inputs of the kind that the task takes. A model is warmed up on them, and its lower
+// precisions are steered and checked on them.
+std::vector<Encoding> Samples(const Recipe& recipe, const Tokenizer& tokenizer);
 
 }  // namespace ingot

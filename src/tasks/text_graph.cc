@@ -6,7 +6,7 @@
 
 namespace ingot {
 
-void SpecialiseToOneSequence(Graph& graph, size_t most_tokens) {
+void SpecialiseToOneSequence(Graph& graph, size_t most_tokens, bool has_types) {
   const std::vector<Graph::Port> declared = std::exchange(graph.inputs, {});
   std::vector<Node> body = std::exchange(graph.nodes, {});
   if (std::ranges::count(declared, "input_ids", &Graph::Port::name) == 0) {
@@ -24,7 +24,9 @@ void SpecialiseToOneSequence(Graph& graph, size_t most_tokens) {
     }
     ValueId source = ids;
     if (name == "token_type_ids") {
-      source = graph.AddInput(name, DType::kInt64, shape);
+      source = has_types
+                   ? graph.AddInput(name, DType::kInt64, shape)
+                   : graph.Emit("ConstantOfShape", {sizes}, {{"value", Scalar(DType::kInt64, 0)}});
     } else if (name == "attention_mask") {
       source = graph.Emit("ConstantOfShape", {sizes}, {{"value", Scalar(DType::kInt64, 1)}});
     } else if (name == "position_ids") {
@@ -40,7 +42,16 @@ void SpecialiseToOneSequence(Graph& graph, size_t most_tokens) {
   std::ranges::move(body, std::back_inserter(graph.nodes));
 }
 
+ValueId AddSecondStartInput(Graph& graph) {
+  return graph.AddInput("second_start", DType::kInt64, {1});
+}
+
 Operand TokenOperand(const Graph::Port& input, const Encoding& encoding) {
+  if (input.name == "second_start") {
+    static_assert(sizeof(encoding.second_start) == sizeof(int64_t));
+    auto* start = const_cast<size_t*>(&encoding.second_start);
+    return {DType::kInt64, {1}, reinterpret_cast<std::byte*>(start)};
+  }
   const std::vector<int64_t>& values = input.name == "input_ids" ? encoding.ids : encoding.type_ids;
   return {DType::kInt64,
           {1, std::ssize(values)},

@@ -1,19 +1,36 @@
 """Runs Hugging Face and ONNX models on a CPU."""
 
-from ingot._errors import DataError, Error, RunError, UsageError, WriteError
-from ingot._model import Model, load
+from ingot._errors import (
+    DataError,
+    Error,
+    InputError,
+    RunError,
+    TruncationWarning,
+    UsageError,
+    WriteError,
+)
+from ingot._model import Model, download, load
+from ingot._results import Answer, Entity, Label, RankedDocument, Token
 from ingot._session import Session, TensorInfo
 from ingot._tokenizer import Tokenizer
 
 __all__ = [
+    "Answer",
     "DataError",
+    "Entity",
     "Error",
+    "InputError",
+    "Label",
     "Model",
+    "RankedDocument",
     "RunError",
     "Session",
     "TensorInfo",
+    "Token",
     "Tokenizer",
+    "TruncationWarning",
     "UsageError",
     "WriteError",
+    "download",
     "load",
 ]

@@ -1,20 +1,59 @@
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ingot._results import Answer, Entity, Label, RankedDocument, Token
+
+_Texts = tuple[str, ...]
+
+class LoadOptions:
+    def __init__(
+        self, task: str, runtime: str, revision: str, compute: str, threads: int, profile: bool, /
+    ) -> None: ...
+
 class Model:
     def info(self) -> str: ...
     def embed(
         self,
-        texts: tuple[str, ...],
+        texts: _Texts,
         prompt_name: str | None,
         dimensions: int | None,
         normalize: bool | None,
         /,
-    ) -> NDArray[np.float32]: ...
-    def tokenize(self, texts: tuple[str, ...], /) -> list[list[int]]: ...
+    ) -> tuple[NDArray[np.float32], list[int]]: ...
+    def rerank(
+        self, query: bytes, documents: _Texts, raw_scores: bool, top_k: int | None, /
+    ) -> tuple[list[RankedDocument], list[int]]: ...
+    def classify(
+        self,
+        texts: _Texts,
+        labels: list[str],
+        hypothesis_template: str,
+        multi_label: bool,
+        raw_scores: bool,
+        top_k: int | None,
+        /,
+    ) -> tuple[list[list[Label]], list[int]]: ...
+    def entities(
+        self, texts: _Texts, aggregation: str, stride: int | None, offsets: str, /
+    ) -> list[list[Entity]]: ...
+    def answer(
+        self,
+        questions: _Texts,
+        contexts: _Texts,
+        max_answer_length: int | None,
+        allow_no_answer: bool,
+        stride: int | None,
+        offsets: str,
+        /,
+    ) -> list[Answer]: ...
+    def fill_mask(
+        self, texts: _Texts, top_k: int | None, /
+    ) -> tuple[list[list[list[Token]]], list[int]]: ...
+    def tokenize(self, texts: _Texts, /) -> list[list[int]]: ...
     def plan(self) -> str: ...
     def profile(self) -> str: ...
 
@@ -43,9 +82,8 @@ class Session:
     def run(self, names: list[str], inputs: dict[str, NDArray[Any]], /) -> list[NDArray[Any]]: ...
     def plan(self) -> str: ...
 
-def load(
-    name: str, task: str, runtime: str, revision: str, compute: str, threads: int, profile: bool, /
-) -> Model: ...
+def load(name: str, options: LoadOptions, /) -> Model: ...
+def download(name: str, options: LoadOptions, folder: str | os.PathLike[str], /) -> Path: ...
 def open_file(path: str | os.PathLike[str], compute: str, threads: int, /) -> Session: ...
 def open_bytes(model: bytes, compute: str, threads: int, /) -> Session: ...
 def load_tokenizer(name: str, revision: str, /) -> Tokenizer: ...

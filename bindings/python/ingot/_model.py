@@ -2,30 +2,68 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterable
-from typing import Any, overload
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ingot import _core
-from ingot._errors import positive
+from ingot._errors import TruncationWarning, UsageError, at_least
+from ingot._results import Answer, Entity, Label, RankedDocument, Token
 
 Texts = str | Iterable[str]
+Offsets = Literal["code_points", "bytes", "utf16"]
+Aggregation = Literal["first", "max", "simple"]
+
+
+class _ClassifyOptions(TypedDict, total=False):
+    labels: Iterable[str] | None
+    hypothesis_template: str
+    multi_label: bool
+    raw_scores: bool
+    top_k: int | None
+
+
+class _EntityOptions(TypedDict, total=False):
+    aggregation: Aggregation
+    stride: int | None
+    offsets: Offsets
+
+
+class _AnswerOptions(TypedDict, total=False):
+    max_answer_length: int
+    allow_no_answer: bool
+    stride: int | None
+    offsets: Offsets
 
 
 def _as_tuple(texts: Texts) -> tuple[str, ...]:
+    if isinstance(texts, bytes) or not isinstance(texts, Iterable):
+        raise UsageError(f"expected a str or several, not {type(texts).__name__}")
     return (texts,) if isinstance(texts, str) else tuple(texts)
+
+
+def _warn_of(truncated: list[int]) -> None:
+    if truncated:
+        message = "some text was cut to the model's length limit, info['max_tokens']"
+        warnings.warn(TruncationWarning(message, truncated), stacklevel=3)
 
 
 class Model:
     """A loaded model; see `load`. Its methods release the GIL, and threads may share it.
 
-    A single string in place of a list of texts gives a single result.
+    A single string in place of a list of texts gives a single result. A method that has to cut a
+    text to the length limit gives a `TruncationWarning`.
     """
 
     def __init__(self, native: _core.Model) -> None:
         self._native = native
+
+    def __repr__(self) -> str:
+        return "<ingot.Model {name}: {task}, {runtime}, {compute}>".format_map(self.info)
 
     @property
     def info(self) -> dict[str, Any]:
@@ -41,10 +79,114 @@ class Model:
         dimensions: int | None = None,
         normalize: bool | None = None,
     ) -> NDArray[np.float32]:
-        """Returns a row for each text. Texts are cut to the model's length limit."""
-        dimensions = positive("dimensions", dimensions)
-        vectors = self._native.embed(_as_tuple(texts), prompt_name, dimensions, normalize)
+        """Returns a row for each text."""
+        dimensions = at_least(1, "dimensions", dimensions)
+        vectors, cut = self._native.embed(_as_tuple(texts), prompt_name, dimensions, normalize)
+        _warn_of(cut)
         return vectors.reshape(-1) if isinstance(texts, str) else vectors
+
+    def rerank(
+        self, query: str, documents: Texts, *, raw_scores: bool = False, top_k: int | None = None
+    ) -> list[RankedDocument]:
+        """Scores each document against the query, and returns them best first."""
+        if not isinstance(query, str):
+            raise UsageError(f"the query must be a str, not {type(query).__name__}")
+        ranking, cut = self._native.rerank(
+            query.encode(errors="surrogatepass"),
+            _as_tuple(documents),
+            raw_scores,
+            at_least(1, "top_k", top_k),
+        )
+        _warn_of(cut)
+        return ranking
+
+    @overload
+    def classify(self, texts: str, **options: Unpack[_ClassifyOptions]) -> list[Label]: ...  # type: ignore[overload-overlap]
+    @overload
+    def classify(
+        self, texts: Iterable[str], **options: Unpack[_ClassifyOptions]
+    ) -> list[list[Label]]: ...
+    def classify(
+        self,
+        texts: Texts,
+        *,
+        labels: Iterable[str] | None = None,
+        hypothesis_template: str = "This example is {}.",
+        multi_label: bool = False,
+        raw_scores: bool = False,
+        top_k: int | None = None,
+    ) -> list[Label] | list[list[Label]]:
+        """Returns each text's labels, best first. An NLI model chooses among the `labels` given."""
+        choices = [] if labels is None else list(_as_tuple(labels))
+        results, cut = self._native.classify(
+            _as_tuple(texts),
+            choices,
+            hypothesis_template,
+            multi_label,
+            raw_scores,
+            at_least(1, "top_k", top_k),
+        )
+        _warn_of(cut)
+        return results[0] if isinstance(texts, str) else results
+
+    @overload
+    def entities(self, texts: str, **options: Unpack[_EntityOptions]) -> list[Entity]: ...  # type: ignore[overload-overlap]
+    @overload
+    def entities(
+        self, texts: Iterable[str], **options: Unpack[_EntityOptions]
+    ) -> list[list[Entity]]: ...
+    def entities(
+        self,
+        texts: Texts,
+        *,
+        aggregation: Aggregation = "first",
+        stride: int | None = None,
+        offsets: Offsets = "code_points",
+    ) -> list[Entity] | list[list[Entity]]:
+        """Returns each text's entities in order, however long it is."""
+        stride = at_least(0, "stride", stride)
+        results = self._native.entities(_as_tuple(texts), aggregation, stride, offsets)
+        return results[0] if isinstance(texts, str) else results
+
+    @overload
+    def answer(self, question: str, context: str, **options: Unpack[_AnswerOptions]) -> Answer: ...  # type: ignore[overload-overlap]
+    @overload
+    def answer(
+        self, question: Texts, context: Texts, **options: Unpack[_AnswerOptions]
+    ) -> list[Answer]: ...
+    def answer(
+        self,
+        question: Texts,
+        context: Texts,
+        *,
+        max_answer_length: int = 15,
+        allow_no_answer: bool = False,
+        stride: int | None = None,
+        offsets: Offsets = "code_points",
+    ) -> Answer | list[Answer]:
+        """Finds the answer in a context of any length. Either argument, or both, may be a list."""
+        questions, contexts = _as_tuple(question), _as_tuple(context)
+        answers = self._native.answer(
+            questions * len(contexts) if isinstance(question, str) else questions,
+            contexts * len(questions) if isinstance(context, str) else contexts,
+            at_least(1, "max_answer_length", max_answer_length),
+            allow_no_answer,
+            at_least(0, "stride", stride),
+            offsets,
+        )
+        return answers[0] if isinstance(question, str) and isinstance(context, str) else answers
+
+    @overload
+    def fill_mask(self, texts: str, *, top_k: int = 5) -> list[list[Token]]: ...  # type: ignore[overload-overlap]
+    @overload
+    def fill_mask(self, texts: Iterable[str], *, top_k: int = 5) -> list[list[list[Token]]]: ...
+    def fill_mask(
+        self, texts: Texts, *, top_k: int = 5
+    ) -> list[list[Token]] | list[list[list[Token]]]:
+        """Returns the likeliest tokens for each mask of each text."""
+        results, cut = self._native.fill_mask(_as_tuple(texts), at_least(1, "top_k", top_k))
+        _warn_of(cut)
+        return results[0] if isinstance(texts, str) else results
 
     @overload
     def tokenize(self, texts: str) -> list[int]: ...  # type: ignore[overload-overlap]
@@ -64,10 +206,15 @@ class Model:
         return self._native.profile()
 
 
+def _name_of(name: str | os.PathLike[str]) -> str:
+    # A path object is never a hub name.
+    return name if isinstance(name, str) else os.path.abspath(name)
+
+
 def load(
     name: str | os.PathLike[str],
     task: str | None = None,
-    runtime: str = "auto",
+    runtime: str | None = "auto",
     revision: str | None = None,
     compute: str = "auto",
     threads: int | None = None,
@@ -76,9 +223,25 @@ def load(
 ) -> Model:
     """Loads a model by its hub name, its folder or its .onnx file.
 
-    `compute` is "fp32", "int16" or "int8"; "auto" is "int16".
+    `runtime` is "onnx", "pt" for the checkpoint, or a key of the model's manifest; only "auto"
+    falls back. `compute` is "fp32", "int16" or "int8"; "auto" is "int16".
     """
-    # A path object is never a hub name.
-    name = name if isinstance(name, str) else os.path.abspath(name)
-    count = positive("threads", threads) or 0
-    return Model(_core.load(name, task or "", runtime, revision or "", compute, count, profile))
+    count = at_least(1, "threads", threads) or 0
+    options = _core.LoadOptions(task or "", runtime or "", revision or "", compute, count, profile)
+    return Model(_core.load(_name_of(name), options))
+
+
+def download(
+    name: str | os.PathLike[str],
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    task: str | None = None,
+    runtime: str | None = "auto",
+    revision: str | None = None,
+) -> Path:
+    """Fetches what `load` needs from the hub's newest commit, and returns the folder that has it.
+
+    Given a `folder`, writes the files there, so that it loads with no network and no cache.
+    """
+    options = _core.LoadOptions(task or "", runtime or "", revision or "", "auto", 0, False)
+    return _core.download(_name_of(name), options, folder or "")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ingot import _core
-from ingot._errors import DataError, positive
+from ingot._errors import DataError, at_least
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Session:
         compute: str = "fp32",
         threads: int | None = None,
     ) -> None:
-        count = positive("threads", threads) or 0
+        count = at_least(1, "threads", threads) or 0
         if isinstance(path_or_bytes, bytes):
             self._native = _core.open_bytes(path_or_bytes, compute, count)
         else:

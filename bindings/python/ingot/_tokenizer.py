@@ -3,7 +3,7 @@
 import os
 
 from ingot import _core
-from ingot._errors import positive
+from ingot._errors import at_least
 
 
 class Tokenizer:
@@ -25,7 +25,7 @@ class Tokenizer:
         self, text: str, pair: str | None = None, *, max_tokens: int | None = None
     ) -> _core.ModelInput:
         """Returns what the model reads: `ids` with special tokens, `type_ids` and `truncated`."""
-        return self._native.encode(text, pair, positive("max_tokens", max_tokens))
+        return self._native.encode(text, pair, at_least(1, "max_tokens", max_tokens))
 
     def decode(self, token_id: int) -> str:
         """Returns the text of one token."""

@@ -1,0 +1,107 @@
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+
+#include "tasks/engine.h"
+
+namespace ingot {
+namespace {
+
+std::vector<Classification> WithOwnLabels(const Engine& engine, Texts texts,
+                                          const ClassifyOptions& options) {
+  const Recipe& recipe = engine.recipe();
+  if (recipe.task == Task::kZeroShot) {
+    throw UsageError(
+        "zero-shot-classification needs labels to choose from. For the model's own, "
+        "load it with the task text-classification");
+  }
+  if (options.multi_label || options.hypothesis_template != ClassifyOptions().hypothesis_template) {
+    throw UsageError("multi_label and hypothesis_template are for use with labels");
+  }
+  std::vector<Classification> results(texts.size());
+  engine.Run(
+      texts.size(),
+      [&](size_t i) { return engine.tokenizer().Encode(texts[i], recipe.most_tokens); },
+      [&](size_t i, const Encoding& encoding, size_t output, std::span<const float> logits) {
+        const Reading& reading = recipe.readings[output];
+        const std::vector<float> scores = Scores(reading.scoring, logits);
+        for (const size_t label : Best(logits, options.top_k)) {
+          if (reading.threshold && scores[label] < *reading.threshold) break;
+          results[i].labels.push_back({reading.labels[label],
+                                       options.raw_scores ? logits[label] : scores[label],
+                                       recipe.readings.size() > 1 ? reading.output : ""});
+        }
+        results[i].truncated = encoding.truncated;
+      });
+  return results;
+}
+
+std::vector<std::string> Hypotheses(const Engine& engine, const ClassifyOptions& options) {
+  if (options.hypothesis_template.find("{}") == std::string::npos) {
+    throw UsageError("hypothesis_template needs \"{{}}\" where the label goes");
+  }
+  const Tokenizer& tokenizer = engine.tokenizer();
+  std::vector<std::string> hypotheses;
+  for (const std::string& label : options.labels) {
+    At(fmt::format("label {}", hypotheses.size()), [&] {
+      hypotheses.push_back(absl::StrReplaceAll(options.hypothesis_template, {{"{}", label}}));
+      if (tokenizer.Split(hypotheses.back()).ids.size() + tokenizer.SpecialCount(true) >=
+          engine.recipe().most_tokens) {
+        throw UsageError("it leaves no room for the text");
+      }
+    });
+  }
+  return hypotheses;
+}
+
+// Asks of each label whether the text entails it.
+std::vector<Classification> ZeroShot(const Engine& engine, Texts texts,
+                                     const ClassifyOptions& options) {
+  const Recipe& recipe = engine.recipe();
+  const std::optional<size_t> entailment = EntailmentLabel(recipe.readings[0].labels);
+  if (!entailment || recipe.readings.size() > 1) {
+    throw UsageError("labels need a model that was trained on entailment; this has its own");
+  }
+  const size_t contradiction = *entailment == 0 ? recipe.readings[0].width - 1 : 0;
+  const std::vector<std::string> hypotheses = Hypotheses(engine, options);
+  const size_t count = hypotheses.size();
+  const bool are_independent = options.multi_label || count == 1;
+
+  std::vector<float> all_logits(texts.size() * count);
+  std::vector<char> truncated(all_logits.size());
+  engine.Run(
+      all_logits.size(),
+      [&](size_t i) {
+        return engine.tokenizer().EncodePair(texts[i / count], hypotheses[i % count],
+                                             recipe.most_tokens, Truncate::kOnlyFirst);
+      },
+      [&](size_t i, const Encoding& encoding, size_t, std::span<const float> logits) {
+        // The softmax of two logits is the sigmoid of their difference.
+        all_logits[i] = logits[*entailment] - (are_independent ? logits[contradiction] : 0);
+        truncated[i] = static_cast<char>(encoding.truncated);
+      },
+      [&](size_t i) { return i / count; });
+
+  const Scoring scoring = are_independent ? Scoring::kSigmoid : Scoring::kSoftmax;
+  std::vector<Classification> results(texts.size());
+  for (size_t i = 0; i < texts.size(); ++i) {
+    const auto logits = std::span<const float>(all_logits).subspan(i * count, count);
+    const std::vector<float> scores = Scores(options.raw_scores ? Scoring::kNone : scoring, logits);
+    for (const size_t label : Best(logits, options.top_k)) {
+      results[i].labels.push_back({options.labels[label], scores[label]});
+    }
+    results[i].truncated =
+        std::ranges::count(std::span(truncated).subspan(i * count, count), 1) > 0;
+  }
+  return results;
+}
+
+}  // namespace
+
+std::vector<Classification> Model::Classify(Texts texts, const ClassifyOptions& options) const {
+  state_->RequireTask(Task::kClassify);
+  RequirePositive("top_k", options.top_k);
+  return (options.labels.empty() ? WithOwnLabels : ZeroShot)(*state_, texts, options);
+}
+
+}  // namespace ingot

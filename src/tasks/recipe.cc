@@ -1,0 +1,37 @@
+#include "tasks/recipe.h"
+
+#include <absl/strings/match.h>
+
+#include "base/json.h"
+
+template <class T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(ingot::Json& json, const std::optional<T>& value) {
+    json = value ? ingot::Json(*value) : ingot::Json();
+  }
+  static void from_json(const ingot::Json& json, std::optional<T>& value) {
+    value = json.is_null() ? std::nullopt : std::optional(json.get<T>());
+  }
+};
+
+namespace ingot {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reading, output, width, scoring, labels, threshold)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, task, runtime, fallback, identity, notes, most_tokens,
+                                   lower_case, prompts, default_prompt, readings, normalize,
+                                   dimensions, mask_id, mask_token)
+
+Recipe Recipe::Load(const Container& container) {
+  return Json::from_cbor(container.Text("recipe")).get<Recipe>();
+}
+
+void Recipe::Save(Container& container) const { container.Keep("recipe", Json::to_cbor(*this)); }
+
+std::optional<size_t> EntailmentLabel(const std::vector<std::string>& labels) {
+  for (size_t i = 0; i < labels.size() && labels.size() > 1; ++i) {
+    if (absl::StartsWithIgnoreCase(labels[i], "entail")) return i;
+  }
+  return std::nullopt;
+}
+
+}  // namespace ingot

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/container.h"
+#include "tasks/scores.h"
+#include "tasks/task.h"
+
+namespace ingot {
+
+// How to read one output of the graph.
+struct Reading {
+  std::string output;
+  // The size of its last axis; 0 until it is known, and unused where that is the text's length.
+  size_t width = 0;
+  Scoring scoring = Scoring::kNone;
+  std::vector<std::string> labels;
+  // Labels that score less are left out.
+  std::optional<float> threshold;
+};
+
+// All that a model needs beside its graph and tokenizer. It is kept in the compiled file, so that a
+// later load reads none of the model's own files.
+struct Recipe {
+  Task task = Task::kEmbed;
+  std::string runtime;
+  std::optional<std::string> fallback;
+  std::vector<std::pair<std::string, std::string>> identity;
+  std::vector<std::string> notes;
+
+  size_t most_tokens = 0;
+  bool lower_case = false;
+  std::map<std::string, std::string> prompts;
+  std::optional<std::string> default_prompt;
+
+  std::vector<Reading> readings;  // One for each output.
+  bool normalize = false;
+  std::optional<size_t> dimensions;
+  int64_t mask_id = -1;
+  std::string mask_token;
+
+  static Recipe Load(const Container& container);
+  void Save(Container& container) const;
+};
+
+// Which label of an NLI model means entailment, if one does.
+std::optional<size_t> EntailmentLabel(const std::vector<std::string>& labels);
+
+}  // namespace ingot

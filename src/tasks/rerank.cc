@@ -1,0 +1,39 @@
+#include "tasks/engine.h"
+
+namespace ingot {
+
+std::vector<RankedDocument> Model::Rerank(std::string_view query, Texts documents,
+                                          const RerankOptions& options) const {
+  const Engine& engine = *state_;
+  const Recipe& recipe = engine.recipe();
+  engine.RequireTask(Task::kRerank);
+  RequirePositive("top_k", options.top_k);
+  std::string query_storage;
+  query = engine.Prepared(engine.Prompt({}), query, query_storage);
+  // A bad query is no document's fault.
+  At("the query", [&] { engine.tokenizer().Split(query); });
+
+  std::vector<float> logits(documents.size());
+  std::vector<char> truncated(documents.size());
+  engine.Run(
+      documents.size(),
+      [&](size_t i) {
+        std::string storage;
+        return engine.tokenizer().EncodePair(query, engine.Prepared("", documents[i], storage),
+                                             recipe.most_tokens);
+      },
+      [&](size_t i, const Encoding& encoding, size_t, std::span<const float> logit) {
+        logits[i] = logit[0];
+        truncated[i] = static_cast<char>(encoding.truncated);
+      });
+
+  const Reading& reading = recipe.readings[0];
+  std::vector<RankedDocument> ranking;
+  for (const size_t i : Best(logits, options.top_k)) {
+    const float score = Scores(reading.scoring, {&logits[i], 1})[0];
+    ranking.push_back({i, options.raw_scores ? logits[i] : score, truncated[i] != 0});
+  }
+  return ranking;
+}
+
+}  // namespace ingot

@@ -1,0 +1,117 @@
+#include "tasks/start.h"
+
+#include <algorithm>
+
+#include "compile/graph_file.h"
+#include "onnx/reader.h"
+#include "tasks/engine.h"
+#include "tasks/outputs.h"
+#include "tasks/promise.h"
+#include "tasks/samples.h"
+#include "tasks/sequence_runner.h"
+#include "tasks/text_graph.h"
+
+namespace ingot {
+namespace {
+
+bool HasReducedPrecision(const Graph& graph) {
+  const auto is_quantised = [](const Node& node) {
+    return std::ranges::any_of(
+        std::array{"uantize", "QLinear", "Integer", "NBits", "Bnb4"},
+        [&](const char* mark) { return node.type.find(mark) != std::string::npos; });
+  };
+  const auto is_half = [](const Value& value) {
+    return value.is_constant() && value.rank() > 1 &&
+           (value.dtype == DType::kFloat16 || value.dtype == DType::kBFloat16);
+  };
+  return std::ranges::any_of(graph.nodes, is_quantised) ||
+         std::ranges::any_of(graph.values, is_half);
+}
+
+Graph ReadExport(ModelFiles& files, const Artifact& artifact) {
+  const auto locate = [&](const auto& data) { return files.GetExternalData(artifact.graph, data); };
+  Graph graph = ReadOnnxFile(files.Get(artifact.graph), locate).graph;
+  if (artifact.must_be_exact && HasReducedPrecision(graph)) {
+    throw DataError("{} has reduced precision", artifact.graph);
+  }
+  return graph;
+}
+
+Graph ReadCheckpoint(const Description& model, const Recipe& recipe) {
+  const Config config(model.config);
+  Checkpoint checkpoint;
+  for (const std::string& path : CheckpointFiles(model.files, model.folder)) {
+    checkpoint.AddFile(path);
+  }
+  const Head head = HeadOf(recipe.task);
+  try {
+    return BuildGraph(config, checkpoint, head, static_cast<int64_t>(recipe.most_tokens));
+  } catch (const Error& error) {
+    const std::optional<Task> own = model.OwnTask();
+    if (!own || head == Head::kNone || HeadOf(*own) == head) throw;
+    throw Located(fmt::format("the model is for {}, not {}", Name(*own), Name(recipe.task)), error);
+  }
+}
+
+// A reference tokenizer gives no types if its config leaves them out.
+bool GivesTypes(const Json& tokenizer_config) {
+  const auto names = Find<std::vector<std::string>>(tokenizer_config, "model_input_names");
+  return !names || std::ranges::count(*names, "token_type_ids") > 0;
+}
+
+// Runs two lengths, and learns the widths that only a run tells.
+void WarmUp(const Graph& graph, Threads& threads, std::span<const Encoding> samples,
+            Recipe& recipe) {
+  const Plan plan(graph);
+  for (const Encoding* sample : {&samples.front(), &samples.back()}) {
+    const auto check = [&](size_t, size_t output, const Operand& result) {
+      size_t& width = recipe.readings[output].width;
+      if (width == 0 && result.rank() > 0) width = result.size(result.rank() - 1);
+      RequireReadable(recipe, *sample, output, result);
+    };
+    RunSequences(plan, threads, {sample, 1}, check, nullptr);
+  }
+}
+
+}  // namespace
+
+Recipe Start(const Description& model, const Artifact& artifact, std::optional<Task> task,
+             Compute compute, Threads& threads, Container& container) {
+  // Whatever can fail cheaply comes before the weights are fetched.
+  if (artifact.graph.empty()) {
+    if (model.config.empty()) model.files.Get(PathIn(model.folder, "config.json"));
+    RequireFamily(Config(model.config));
+  }
+  const TokenizerFiles tokenizer_files = model.FetchTokenizer(artifact);
+  Recipe recipe = model.StartRecipe(artifact, task, tokenizer_files.config);
+  Tokenizer::Compile(tokenizer_files, container);
+  const Tokenizer tokenizer(container);
+  if (recipe.most_tokens <= tokenizer.SpecialCount(true) + 1) {
+    throw DataError("a length limit of {} leaves no room for text", recipe.most_tokens);
+  }
+  if (recipe.task == Task::kFillMask) {
+    model.FindMask(artifact, tokenizer_files.config, tokenizer, recipe);
+  }
+  const std::vector<Encoding> samples = Samples(recipe, tokenizer);
+  if (samples.empty()) throw DataError("the tokenizer gives no tokens");
+
+  Graph graph =
+      artifact.graph.empty() ? ReadCheckpoint(model, recipe) : ReadExport(model.files, artifact);
+  At(artifact.graph.empty() ? "the checkpoint" : artifact.graph, [&] {
+    SpecialiseToOneSequence(graph, recipe.most_tokens, GivesTypes(tokenizer_files.config));
+    Optimize(threads, graph);
+    AttachOutputs(model, artifact, graph, recipe);
+    const Check check = PromiseCheck(recipe, compute, graph, samples);
+    const Compiled compiled = Compile(threads, std::move(graph), compute, &check);
+    At("the warm-up", [&] { WarmUp(compiled.graph, threads, samples, recipe); });
+    if (compiled.promoted > 0) {
+      recipe.notes.push_back(
+          fmt::format("{} of {} products run in a higher precision, to keep the promise of {}",
+                      compiled.promoted, compiled.products, Name(compute)));
+    }
+    SaveGraph(compiled.graph, container);
+  });
+  return recipe;
+}
+
+}  // namespace ingot

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "base/container.h"
+#include "base/threads.h"
+#include "ingot/compute.h"
+#include "tasks/description.h"
+
+namespace ingot {
+
+// Fetches an artifact, compiles it for its task and warms it up. Fills `container` with the graph
+// and the tokenizer's tables.
+Recipe Start(const Description& model, const Artifact& artifact, std::optional<Task> task,
+             Compute compute, Threads& threads, Container& container);
+
+}  // namespace ingot
