@@ -120,11 +120,10 @@ class EntryReader {
 
   void ReadPatterns(Artifact& artifact) const {
     Strings patterns = Names(entry_, "recommended_allow_patterns");
-    for (const char* key : {"files", "model"}) {
-      for (const std::string& path : Names(entry_, key)) {
-        if (!path.empty()) patterns.push_back(PathIn("", path));
-      }
+    for (const std::string& path : Names(entry_, "files")) {
+      if (!path.empty()) patterns.push_back(PathIn("", path));
     }
+    if (auto model = FirstText({&entry_}, {"model"}); !model.empty()) patterns.push_back(model);
     artifact.patterns = SafePatterns(patterns);
     if (artifact.patterns.empty() && !patterns.empty()) {
       throw DataError("each of its patterns asks for a whole folder or a checkpoint: {}", patterns);

@@ -183,8 +183,7 @@ Scoring Description::ScoringFor(Task task, size_t labels) const {
   return are_independent ? Scoring::kSigmoid : Scoring::kSoftmax;
 }
 
-TokenizerFiles Description::FetchTokenizer(const Artifact& artifact) const {
-  const std::string home = artifact.tokenizer_folder.value_or(folder);
+TokenizerFiles FetchTokenizer(ModelFiles& files, const std::string& home) {
   TokenizerFiles found{.config = ReadObject(files, PathIn(home, "tokenizer_config.json"))};
   if (const std::string json = PathIn(home, "tokenizer.json"); files.Has(json)) {
     found.tokenizer_json = files.Get(json);
@@ -206,9 +205,6 @@ Recipe Description::StartRecipe(const Artifact& artifact, std::optional<Task> as
                 .identity = artifact.identity,
                 .notes = artifact.notes};
   recipe.most_tokens = LengthLimit(*this, artifact, tokenizer_config, recipe.notes);
-  if (Find<std::string>(tokenizer_config, "truncation_side") == "left") {
-    throw DataError("a tokenizer that cuts long texts at their start is not supported");
-  }
   if (recipe.task != Task::kEmbed && recipe.task != Task::kRerank) return recipe;
   if (recipe.task == Task::kRerank && !modules.empty()) {
     throw DataError("the module {:?} is not supported for text-ranking", modules[0].kind);

@@ -26,7 +26,6 @@ struct Description {
   // Empty if the config names none.
   std::vector<std::string> Labels() const;
   Scoring ScoringFor(Task task, size_t labels) const;
-  TokenizerFiles FetchTokenizer(const Artifact& artifact) const;
   // The task, the length limit and the prompts. `asked` is the user's choice.
   Recipe StartRecipe(const Artifact& artifact, std::optional<Task> asked,
                      const Json& tokenizer_config) const;
@@ -43,5 +42,8 @@ struct Description {
   Json transformer = Json::object();
   Json library = Json::object();
 };
+
+// The tokenizer's files in the folder `home` of a model.
+TokenizerFiles FetchTokenizer(ModelFiles& files, const std::string& home);
 
 }  // namespace ingot

@@ -147,6 +147,10 @@ std::vector<Graph::Port> Labelled(const Description& model, const Artifact& arti
   if (recipe.task != Task::kClassify && ports.size() > 1) {
     throw DataError("{} takes one head, but there are {}", Name(recipe.task), ports.size());
   }
+  if ((recipe.task == Task::kRerank || recipe.task == Task::kZeroShot) &&
+      recipe.readings[0].threshold) {
+    throw DataError("{} scores all that it is given, so it takes no threshold", Name(recipe.task));
+  }
   if (recipe.task == Task::kRerank && labels.size() != 1) {
     throw DataError("text-ranking needs one score, but the model has {} labels", labels.size());
   }

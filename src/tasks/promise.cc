@@ -11,8 +11,15 @@ namespace {
 
 using Floats = std::span<const float>;
 
-// The samples are few, so they must stay well inside the promise.
-constexpr double kMargin = 0.5;
+// The share of the promise that the samples may use up. They are few, and a model's logits move
+// most on the rare inputs that it is unsure of: over SST-2's 872 sentences, DistilBERT's worst
+// error is up to 7 times its samples' in int16, and 11 times in int8.
+double Margin(Task task, Compute compute) {
+  if (task == Task::kEmbed) return 0.5;
+  const bool has_few_scores = task == Task::kClassify || task == Task::kZeroShot;
+  if (compute == Compute::kInt8) return has_few_scores ? 0.08 : 0.25;
+  return has_few_scores ? 0.25 : 0.5;
+}
 
 double CosineDistance(const Tensor& a, const Tensor& b) {
   const auto dot = [](Floats x, Floats y) {
@@ -65,11 +72,12 @@ double WorstScoreError(const Recipe& recipe, const Tensor& exact, const Tensor& 
 Check PromiseCheck(const Recipe& recipe, Compute compute, const Graph& graph,
                    std::span<const Encoding> samples) {
   const bool is_int8 = compute == Compute::kInt8;
-  Check check{.error = CosineDistance, .limit = kMargin * (is_int8 ? 2e-3 : 1e-5)};
+  Check check{.error = CosineDistance, .limit = is_int8 ? 2e-3 : 1e-5};
   if (recipe.task != Task::kEmbed) {
     check.error = std::bind_front(WorstScoreError, recipe);
-    check.limit = kMargin * (is_int8 ? 0.05 : 0.005);
+    check.limit = is_int8 ? 0.05 : 0.005;
   }
+  check.limit *= Margin(recipe.task, compute);
   for (const Encoding& sample : samples) {
     std::vector<Tensor>& inputs = check.samples.emplace_back();
     for (const Graph::Port& input : graph.inputs) {

@@ -21,6 +21,12 @@ constexpr auto kTexts = std::to_array<std::string_view>({
     "because they show how much can be learned by trial before any theory exists.",
     "Maria Okafor left Siemens in May to open a bakery near Lake Geneva.",
     "Not bad, I suppose, though it is hardly what the poster promised.",
+    "slow , strange and only now and then rewarding",
+    "It works, mostly, but I would not call it a bargain.",
+    "less a story than a mood , for better and worse",
+    "Can you tell me whether Jordan is still in Phoenix, or did Amazon move him?",
+    "neither as clever as it thinks nor as dull as it sounds",
+    "The committee did not rule out a further rise, while denying that one was planned.",
 });
 
 struct Pair {

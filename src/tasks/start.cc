@@ -82,7 +82,8 @@ Recipe Start(const Description& model, const Artifact& artifact, std::optional<T
     if (model.config.empty()) model.files.Get(PathIn(model.folder, "config.json"));
     RequireFamily(Config(model.config));
   }
-  const TokenizerFiles tokenizer_files = model.FetchTokenizer(artifact);
+  const TokenizerFiles tokenizer_files =
+      FetchTokenizer(model.files, artifact.tokenizer_folder.value_or(model.folder));
   Recipe recipe = model.StartRecipe(artifact, task, tokenizer_files.config);
   Tokenizer::Compile(tokenizer_files, container);
   const Tokenizer tokenizer(container);

@@ -79,7 +79,7 @@ def test_reranking(report):
 @pytest.mark.slow
 def test_sentiment(report):
     name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-    texts = texts_of("sentiment", 150)
+    texts = texts_of("sentiment", 300)
     expected = transformers.pipeline("text-classification", name, top_k=None)(texts)
     for compute, tolerance in SCORES.items():
         model = ingot.load(name, compute=compute)
@@ -95,20 +95,25 @@ def test_entities(aggregation, report):
     name = "dslim/bert-base-NER"
     texts = [*texts_of("entities", 50), *some(data.passages(), 4)]
     reference = transformers.pipeline("ner", name, aggregation_strategy=aggregation)
-    expected = {
-        (index, e["entity_group"], e["start"], e["end"]): e["score"]
-        for index, entities in enumerate(reference(texts))
-        for e in entities
-    }
-    for compute in ("fp32", "auto"):
+    expected = [
+        {(e["entity_group"], e["start"], e["end"]): e["score"] for e in r} for r in reference(texts)
+    ]
+
+    def has_a_tie(text, tolerance):
+        logits = reference.model(**reference.tokenizer(text, return_tensors="pt")).logits
+        best = logits[0].softmax(-1).topk(2).values
+        return (best[:, 0] - best[:, 1]).min() <= tolerance
+
+    for compute, tolerance in SCORES.items():
         model = ingot.load(name, compute=compute)
-        found = {
-            (index, e["label"], e["start"], e["end"]): e["score"]
-            for index, entities in enumerate(model.entities(texts, aggregation=aggregation))
-            for e in entities
-        }
-        assert found == pytest.approx(expected, abs=SCORES[compute])
-        report(model, [abs(found[key] - expected[key]) for key in found])
+        errors = []
+        results = model.entities(texts, aggregation=aggregation)
+        for text, entities, theirs in zip(texts, results, expected, strict=True):
+            ours = {(e["label"], e["start"], e["end"]): e["score"] for e in entities}
+            assert ours.keys() == theirs.keys() or has_a_tie(text, tolerance)
+            errors += [abs(ours[key] - theirs[key]) for key in ours.keys() & theirs.keys()]
+        report(model, errors)
+        assert max(errors) <= tolerance
 
 
 @pytest.fixture(scope="module")
@@ -140,7 +145,7 @@ def test_answers(transformers4, report):
             env=transformers4,
         )
     )
-    for compute in ("fp32", "auto"):
+    for compute in SCORES:
         model = ingot.load(name, compute=compute)
         pairs = list(zip(model.answer(questions, contexts), expected, strict=True))
         report(model, [abs(ours["score"] - theirs["score"]) for ours, theirs in pairs])

@@ -10,6 +10,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 from sentence_transformers import CrossEncoder
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 import ingot
 import tiny_models
@@ -165,6 +166,16 @@ def test_tags_that_close_an_entity(tmp_path):
     starts = [i for i in range(len(ids)) if i == 0 or ids[i] == 0 or ids[i - 1] != 1]
     entities = ingot.load(tmp_path, compute="fp32").entities(text)
     assert [(e["label"], e["start"]) for e in entities] == [("A", 2 * i) for i in starts]
+
+
+def test_words_end_at_punctuation_and_ideographs_whatever_the_tokenizer(tmp_path):
+    tiny_models.save(tmp_path, "bert", "token", labels=["S-WORD"])
+    pieces = ["<unk>", "▁", "▁Pa", "ris", ",", "東", "京", "é", "t"]
+    native = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], unk_id=0))
+    native.pre_tokenizer = pre_tokenizers.Metaspace()
+    native.save(str(tmp_path / "tokenizer.json"))
+    entities = ingot.load(tmp_path).entities("Paris,  été 東京")
+    assert [entity["text"] for entity in entities] == ["Paris", ",", "été", "東", "京"]
 
 
 def test_an_answer_is_found_at_the_end_of_a_long_context(tmp_path):
