@@ -47,8 +47,15 @@ std::string NextPage(const HttpResponse& response) {
 HubFile FileOf(const Json& entry) {
   const Json large = Find<Json>(entry, "lfs").value_or(Json::object());
   return {Require<uint64_t>(entry, "size"), Require<std::string>(entry, "oid"),
-          Find<std::string>(large, "oid").value_or(""),
-          Find<uint64_t>(large, "pointerSize").value_or(0)};
+          Find<std::string>(large, "oid").value_or("")};
+}
+
+std::string MessageOf(const HttpResponse& response) try {
+  const std::string header = response.Header("x-error-message");
+  return header.empty() ? Find<std::string>(ParseJson(response.body), "error").value_or("")
+                        : header;
+} catch (const Error&) {
+  return "";
 }
 
 }  // namespace
@@ -59,7 +66,8 @@ HubClient::HubClient(const HubSettings& settings, std::string id)
 Error HubClient::Refusal(const HttpResponse& response) const {
   const std::string code = response.Header("x-error-code");
   if (code == "RevisionNotFound") return DataError("the hub has no such revision of this model");
-  if (code == "EntryNotFound") return DataError("the hub has no such file");
+  if (code == "EntryNotFound" || (response.status == 404 && code.empty() && has_succeeded_))
+    return DataError("the hub has no such file");
   if (code == "GatedRepo") {
     return DataError("the model is gated: accept its terms at {}/{}, and set HF_TOKEN",
                      settings_.endpoint, id_);
@@ -73,12 +81,12 @@ Error HubClient::Refusal(const HttpResponse& response) const {
     return DataError("the model is missing or private (HTTP 401). Check the name, and {}",
                      settings_.token.empty() ? "set HF_TOKEN" : "that your token may read it");
   }
-  const std::string message = response.Header("x-error-message");
+  const std::string message = MessageOf(response);
   return DataError("the hub refused this model (HTTP {}{}). Check the name and your access",
                    response.status, message.empty() ? "" : fmt::format(": {:?}", message));
 }
 
-HttpResponse HubClient::Persist(const std::function<HttpResponse()>& attempt,
+HttpResponse HubClient::Persist(const std::function<HttpResponse()>& attempt, bool retries,
                                 const std::function<uint64_t()>& progress) {
   constexpr int kRetries = 5;
   if (settings_.offline) throw HubUnreachable("it is not in the cache, and HF_HUB_OFFLINE is set");
@@ -86,6 +94,7 @@ HttpResponse HubClient::Persist(const std::function<HttpResponse()>& attempt,
   for (int failures = 0;; ++failures) {
     HttpResponse response = attempt();
     has_answered_ = has_answered_ || response.status != 0;
+    has_succeeded_ = has_succeeded_ || response.status / 100 == 2;
     if (response.status / 100 == 2) return response;
     if (!MayPass(response.status)) throw Refusal(response);
     if (progress && progress() > furthest) {
@@ -94,7 +103,7 @@ HttpResponse HubClient::Persist(const std::function<HttpResponse()>& attempt,
       failures = 0;
     }
     // Someone with no network should hear so at once, not after half a minute of retries.
-    if (failures >= (has_answered_ ? kRetries : 1)) {
+    if (!retries || failures >= (has_answered_ ? kRetries : 1)) {
       throw HubUnreachable(fmt::format(
           "it is not in the cache, and {} cannot be reached: {}", settings_.endpoint,
           response.status == 0 ? response.failure : fmt::format("HTTP {}", response.status)));
@@ -113,7 +122,7 @@ std::string HubClient::ResolveCommit(const std::string& revision) {
   return commit;
 }
 
-Listing HubClient::List(const std::string& commit) {
+Listing HubClient::List(const std::string& commit, bool retries) {
   constexpr int kMostPages = 1000;
   Listing listing;
   std::string url =
@@ -121,7 +130,7 @@ Listing HubClient::List(const std::string& commit) {
   for (int page = 0; !url.empty(); ++page) {
     if (page == kMostPages)
       throw DataError("the hub's list of files has over {} pages", kMostPages);
-    const HttpResponse response = Persist([&] { return http_.Get(url); });
+    const HttpResponse response = Persist([&] { return http_.Get(url); }, retries);
     At("the hub's list of files", [&] {
       for (const Json& entry : ParseJson(response.body)) {
         if (Require<std::string>(entry, "type") != "file") continue;
@@ -155,7 +164,7 @@ void HubClient::Download(const std::string& commit, const std::string& path, uin
     });
   };
   if (file.size() > size) file.Truncate(0);
-  Persist(attempt, [&] { return file.size(); });
+  Persist(attempt, true, [&] { return file.size(); });
 }
 
 }  // namespace ingot

@@ -22,14 +22,15 @@ class HubClient {
   HubClient(const HubSettings& settings, std::string id);
 
   std::string ResolveCommit(const std::string& revision);
-  Listing List(const std::string& commit);
+  // Without `retries`, the first failure is final, for a caller that can do without the answer.
+  Listing List(const std::string& commit, bool retries = true);
   // Appends what `file` lacks of the download, and calls `progress` as it grows.
   void Download(const std::string& commit, const std::string& path, uint64_t size, FileWriter& file,
                 const std::function<void()>& progress);
 
  private:
   // Tries again after a failure that may pass. `progress` grows when an attempt was not in vain.
-  HttpResponse Persist(const std::function<HttpResponse()>& attempt,
+  HttpResponse Persist(const std::function<HttpResponse()>& attempt, bool retries = true,
                        const std::function<uint64_t()>& progress = {});
   Error Refusal(const HttpResponse& response) const;
 
@@ -37,6 +38,7 @@ class HubClient {
   std::string id_;
   HttpClient http_;
   bool has_answered_ = false;
+  bool has_succeeded_ = false;
 };
 
 }  // namespace ingot

@@ -11,7 +11,6 @@ struct HubFile {
   uint64_t size;
   std::string git_hash;
   std::string sha256;  // Only of a large file, whose git hash is that of its pointer.
-  uint64_t pointer_size = 0;
 
   // The name of its blob, and the hash that its bytes must have.
   const std::string& etag() const { return sha256.empty() ? git_hash : sha256; }

@@ -5,26 +5,31 @@
 
 #include <indicators/progress_bar.hpp>
 #include <iostream>
-#include <memory>
 
 namespace ingot {
 
-std::function<void(uint64_t)> DownloadProgress(const std::string& name, uint64_t size) {
+DownloadProgress::DownloadProgress(const std::string& name, uint64_t size) : size_(size) {
   constexpr uint64_t kMegabyte = 1'000'000;
-  if (size < 2 * kMegabyte) return [](uint64_t) {};
-  const std::string title = fmt::format("Downloading {} ({} MB)", name, size / kMegabyte);
-  if (isatty(STDERR_FILENO) == 0) {
-    std::cerr << title << '\n';
-    return [](uint64_t) {};
-  }
+  if (size < 2 * kMegabyte) return;
+  // The title has a line to itself, because a bar that wraps cannot be drawn over.
+  std::cerr << fmt::format("Downloading {:?} ({} MB)\n", name, size / kMegabyte);
+  if (isatty(STDERR_FILENO) == 0) return;
   namespace option = indicators::option;
-  const auto bar = std::make_shared<indicators::ProgressBar>(
-      option::PrefixText(title + ' '), option::BarWidth(20), option::ShowPercentage(true),
-      option::ShowRemainingTime(true), option::Stream(std::cerr));
-  return [bar, size](uint64_t done) {
-    if (const size_t percent = done * 100 / size; percent != bar->current())
-      bar->set_progress(percent);
-  };
+  bar_ = std::make_unique<indicators::ProgressBar>(
+      option::BarWidth(20), option::ShowPercentage(true), option::ShowRemainingTime(true),
+      option::Stream(std::cerr));
+}
+
+DownloadProgress::~DownloadProgress() {
+  // What comes next, most likely an error, starts on its own line.
+  if (bar_ && bar_->current() > 0 && !bar_->is_completed()) std::cerr << '\n';
+}
+
+void DownloadProgress::Show(uint64_t done) {
+  if (!bar_ || bar_->is_completed()) return;
+  if (const size_t percent = done * 100 / size_; percent != bar_->current()) {
+    bar_->set_progress(percent);
+  }
 }
 
 }  // namespace ingot

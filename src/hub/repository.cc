@@ -7,16 +7,23 @@
 #include <fcntl.h>
 #include <openssl/evp.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 
 #include "base/json.h"
 #include "hub/progress.h"
+#include "hub/unlisted.h"
 
 namespace ingot {
 namespace fs = std::filesystem;
 namespace {
+
+bool Exists(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
 
 bool IsRepositoryId(std::string_view id) {
   constexpr size_t kLongestName = 96;
@@ -89,7 +96,7 @@ Repository::Repository(std::string id, const std::string& revision)
   if (std::ifstream(reference) >> commit_ && IsCommit(commit_)) return;
   commit_ = client().ResolveCommit(revision);
   WriteFile(reference, AsBytes(commit_));
-  if (const fs::path tag = settings_.cache / "CACHEDIR.TAG"; !fs::exists(tag)) {
+  if (const fs::path tag = settings_.cache / "CACHEDIR.TAG"; !Exists(tag)) {
     WriteFile(tag, AsBytes("Signature: 8a477f597d28d172789f06886806bc55\n"));
   }
 }
@@ -99,16 +106,34 @@ HubClient& Repository::client() { return client_ ? *client_ : client_.emplace(se
 const Listing& Repository::listing() {
   const fs::path path = folder_ / "trees" / (commit_ + ".json");
   if (!listing_) listing_ = ReadListing(path);
-  if (!listing_) {
-    listing_ = client().List(commit_);
+  if (listing_) return *listing_;
+  if (listing_failure_) throw HubUnreachable(*listing_failure_);
+  try {
+    // With a snapshot to fall back on, nobody should wait for retries.
+    listing_ = client().List(commit_, !Exists(snapshot()));
+  } catch (const Error& error) {
+    if (!Exists(snapshot())) throw;
+    throw HubUnreachable(listing_failure_.emplace(error.what()));
+  }
+  try {
     WriteListing(path, *listing_);
+  } catch (const Error&) {
+    return *listing_;  // A cache that cannot be written still serves what it has.
   }
   return *listing_;
 }
 
 bool Repository::Has(const std::string& path) {
-  if (fs::exists(snapshot() / path)) return true;
-  return !fs::exists(folder_ / ".no_exist" / commit_ / path) && listing().contains(path);
+  // A link whose blob is gone still shows that the commit has the file.
+  if (std::error_code error; fs::is_symlink(snapshot() / path, error)) return true;
+  if (Exists(snapshot() / path)) return true;
+  if (Exists(folder_ / ".no_exist" / commit_ / path)) return false;
+  try {
+    return listing().contains(path);
+  } catch (const HubUnreachable&) {
+    if (Exists(snapshot()) && MayAssumeAbsent(snapshot(), path)) return false;
+    throw;
+  }
 }
 
 fs::path Repository::Blob(const std::string& path, const HubFile& file) {
@@ -117,15 +142,15 @@ fs::path Repository::Blob(const std::string& path, const HubFile& file) {
 
   const fs::path partial = blob.string() + ".incomplete";
   FileWriter writer(blob, partial);
-  const auto show = DownloadProgress(path, settings_.show_progress ? file.size : 0);
+  DownloadProgress progress(path, settings_.show_progress ? file.size : 0);
   // What an earlier run left may be damaged, so a resumed download gets a second chance.
   for (bool resumed = writer.size() > 0;; resumed = false) {
-    client().Download(commit_, path, file.size, writer, [&] { show(writer.size()); });
+    client().Download(commit_, path, file.size, writer, [&] { progress.Show(writer.size()); });
     if (EtagOf(MappedFile::Open(partial)->bytes(), !file.sha256.empty()) == file.etag()) break;
     writer.Truncate(0);
     if (!resumed) {
-      fs::remove(partial);
-      throw DataError("the download does not have the hash that the hub lists for it");
+      unlink(partial.c_str());
+      throw DataError("the download does not have the size and hash that the hub lists for it");
     }
   }
   writer.Commit();
@@ -134,7 +159,7 @@ fs::path Repository::Blob(const std::string& path, const HubFile& file) {
 
 void Repository::Fetch(const std::string& path) {
   const fs::path link = snapshot() / path;
-  if (fs::exists(link)) return;
+  if (Exists(link)) return;
   const auto found = listing().find(path);
   if (found == listing().end()) throw DataError("the repository has no such file");
   const HubFile& file = found->second;
@@ -144,7 +169,7 @@ void Repository::Fetch(const std::string& path) {
 
   const Descriptor lock =
       Lock(settings_.cache / ".locks" / folder_.filename() / (file.etag() + ".lock"));
-  if (fs::exists(link)) return;
+  if (Exists(link)) return;
   const fs::path blob = Blob(path, file);
   CreateFolders(link.parent_path());
   std::error_code error;

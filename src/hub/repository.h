@@ -17,14 +17,16 @@ class Repository {
   const std::string& commit() const { return commit_; }
   std::filesystem::path snapshot() const { return folder_ / "snapshots" / commit_; }
 
-  // Whether the commit has the file, downloaded or not.
+  // From the cache, or else from the hub.
+  const Listing& listing();
+  // Whether the commit has the file, downloaded or not. Where neither the hub nor the cache can
+  // tell, it is taken as absent if that is safe, and is otherwise an error.
   bool Has(const std::string& path);
   // Downloads the file unless the snapshot has it.
   void Fetch(const std::string& path);
 
  private:
   HubClient& client();
-  const Listing& listing();
   std::filesystem::path Blob(const std::string& path, const HubFile& file);
 
   std::string id_;
@@ -33,6 +35,7 @@ class Repository {
   std::string commit_;
   std::optional<HubClient> client_;
   std::optional<Listing> listing_;
+  std::optional<HubUnreachable> listing_failure_;
 };
 
 }  // namespace ingot
