@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from mock_hub import hub  # noqa: F401
+
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run large models and slow suites")
