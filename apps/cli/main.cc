@@ -1,37 +1,30 @@
-#include <fmt/ranges.h>
-#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdlib>
+#include <new>
 
-#include <fstream>
-
-#include "ingot/model.h"
+#include "arguments.h"
+#include "base/error.h"
 
 int main(int argc, char** argv) {
-  CLI::App app("Runs Hugging Face and ONNX models on a CPU.", "ingot");
-  CLI::App& run = *app.add_subcommand("run", "Run a model");
-  std::string name;
-  std::string compute = "int16";
-  std::vector<std::string> texts;
-  ingot::LoadOptions options;
-  bool shows_plan = false;
-  run.add_option("MODEL", name)->required();
-  run.add_option("--text", texts);
-  run.add_option("--compute", compute);
-  run.add_option("--threads", options.threads);
-  run.add_flag("--profile", options.profile);
-  run.add_flag("--plan", shows_plan);
-  CLI11_PARSE(app, argc, argv);
-  try {
-    options.compute = ingot::ParseCompute(compute);
-    const ingot::Model model(name, options);
-    if (shows_plan) fmt::print(stderr, "{}", model.PlanText());
-    const auto vectors = model.Embed(std::vector<std::string_view>(texts.begin(), texts.end()));
-    for (size_t i = 0; i < texts.size(); ++i) {
-      fmt::print("{}\n",
-                 std::span(vectors.values).subspan(i * vectors.dimensions, vectors.dimensions));
-    }
-    fmt::print(stderr, "{}", model.ProfileTable());
-  } catch (const ingot::Error& error) {
-    fmt::print(stderr, "ingot: {}\n", error.what());
+  using namespace ingot;
+  // A file that passes its size limit should be a failed write, not the end of the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+  cli::Options options;
+  std::optional<cli::Console> console;
+  const auto fail = [&](const Error& error) {
+    (console ? *console : console.emplace(options)).Fail(error);
     return static_cast<int>(error.kind());
+  };
+  try {
+    const cli::Command command = cli::ParseArguments(argc, argv, options);
+    if (options.quiet) setenv("HF_HUB_DISABLE_PROGRESS_BARS", "1", 1);
+    if (command != nullptr) command(options, console.emplace(options));
+    return 0;
+  } catch (const Error& error) {
+    return fail(error);
+  } catch (const std::bad_alloc&) {
+    return fail(RunError("there is not enough memory"));
+  } catch (const std::exception& error) {
+    return fail(RunError("{}", error.what()));
   }
 }

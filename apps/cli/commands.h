@@ -1,0 +1,11 @@
+#pragma once
+
+#include "console.h"
+#include "options.h"
+
+namespace ingot::cli {
+
+void RunCommand(const Options& options, Console& console);
+void DownloadCommand(const Options& options, Console& console);
+
+}  // namespace ingot::cli

@@ -1,0 +1,20 @@
+#include "commands.h"
+#include "json_results.h"
+
+namespace ingot::cli {
+
+void DownloadCommand(const Options& options, Console& console) {
+  const Downloaded result = Download(options.model, options.loading, options.output);
+  console.Describe(result.model);
+  if (options.format != Format::kJson) {
+    for (const std::string& file : result.files) console.Note("  " + file);
+    return console.Print(Inert(result.folder.string()) + '\n');
+  }
+  const Json report = {{"schema_version", 1},
+                       {"model", ParseJson(result.model.ToJson())},
+                       {"folder", result.folder.string()},
+                       {"files", result.files}};
+  console.Print(report.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+}
+
+}  // namespace ingot::cli

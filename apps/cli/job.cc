@@ -1,0 +1,205 @@
+#include "job.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "settings.h"
+
+namespace ingot::cli {
+
+// Has a method for each task, which takes its settings and makes its call.
+class Job::Builder {
+ public:
+  Builder(Job& job, const Model& model, const Options& options, Format format)
+      : job_(job),
+        model_(model),
+        format_(format),
+        inputs_("--input", options.inputs),
+        params_("--param", options.params) {}
+
+  void Build() {
+    const std::string& task = model_.info().task;
+    if (task == "feature-extraction") {
+      Embed();
+    } else if (task == "text-ranking") {
+      Rerank();
+    } else if (task == "token-classification") {
+      Entities();
+    } else if (task == "question-answering") {
+      Answer();
+    } else if (task == "fill-mask") {
+      FillMask();
+    } else {
+      Classify();
+    }
+    if (task != "question-answering") job_.text_ = TakeInput(job_.text_.name);
+    inputs_.RefuseOthers(task);
+    params_.RefuseOthers(task);
+    if ((format_ == Format::kNpy || format_ == Format::kNpz) && task != "feature-extraction") {
+      throw UsageError("a NumPy file holds embeddings, and this model's task is {}", task);
+    }
+    job_.call_({});  // The model checks the values.
+  }
+
+ private:
+  static std::vector<std::string_view> TextsOf(Rows rows) {
+    std::vector<std::string_view> texts;
+    for (const Row* row : rows) texts.emplace_back(row->text);
+    return texts;
+  }
+
+  Input TakeInput(const std::string& name) {
+    Input input{name};
+    inputs_.Take(name, input.value);
+    return input;
+  }
+
+  Offsets TakeOffsets() {
+    std::optional<std::string> name;
+    params_.Take("offsets", name);
+    if (format_ != Format::kText) return ParseOffsets(name.value_or("code_points"));
+    if (name) throw UsageError("text output shows no offsets. Add --format json or jsonl");
+    return Offsets::kBytes;
+  }
+
+  void Embed() {
+    EmbedOptions options;
+    params_.Take("prompt_name", options.prompt_name);
+    params_.Take("dimensions", options.dimensions);
+    params_.Take("normalize", options.normalize);
+    job_.call_ = [model = model_, options](Rows rows) {
+      const Embeddings vectors = model.Embed(TextsOf(rows), options);
+      for (size_t i = 0; i < rows.size(); ++i) {
+        const float* first = &vectors.values[i * vectors.dimensions];
+        rows[i]->result = std::vector(first, first + vectors.dimensions);
+        rows[i]->truncated = vectors.truncated[i];
+      }
+    };
+  }
+
+  void Rerank() {
+    RerankOptions options;
+    params_.Take("raw_scores", options.raw_scores);
+    params_.Take("top_k", job_.ranked_);
+    job_.text_.name = "document";
+    job_.partner_ = TakeInput("query");
+    if (job_.ranked_ == 0U) throw UsageError("top_k must be at least 1");
+    if (job_.ranked_ && !job_.partner_->value) throw UsageError("top_k needs --input query=TEXT");
+    if (!job_.ranked_ && job_.partner_->value && format_ == Format::kText) job_.ranked_ = SIZE_MAX;
+    job_.call_ = [model = model_, options](Rows rows) {
+      for (size_t first = 0, end = 0; first < rows.size(); first = end) {
+        while (end < rows.size() && rows[end]->partner == rows[first]->partner) ++end;
+        RerankForOneQuery(model, options, rows.subspan(first, end - first), first);
+      }
+    };
+  }
+
+  static void RerankForOneQuery(const Model& model, const RerankOptions& options, Rows rows,
+                                size_t first) try {
+    size_t rank = 0;
+    for (const RankedDocument& document : model.Rerank(rows[0]->partner, TextsOf(rows), options)) {
+      rows[document.index]->result = Relevance{document.score};
+      rows[document.index]->truncated = document.truncated;
+      rows[document.index]->rank = rank++;
+    }
+  } catch (const InputError& error) {
+    throw InputError(error.kind(), first + error.index(), error.reason());
+  }
+
+  void Classify() {
+    ClassifyOptions options;
+    params_.Take("labels", options.labels);
+    params_.Take("hypothesis_template", options.hypothesis_template);
+    params_.Take("multi_label", options.multi_label);
+    params_.Take("raw_scores", options.raw_scores);
+    params_.Take("top_k", options.top_k);
+    job_.call_ = [model = model_, options](Rows rows) {
+      std::vector<Classification> results = model.Classify(TextsOf(rows), options);
+      for (size_t i = 0; i < rows.size(); ++i) {
+        rows[i]->result = std::move(results[i].labels);
+        rows[i]->truncated = results[i].truncated;
+      }
+    };
+  }
+
+  void Entities() {
+    std::string aggregation = "first";
+    params_.Take("aggregation", aggregation);
+    EntityOptions options{.aggregation = ParseAggregation(aggregation), .offsets = TakeOffsets()};
+    params_.Take("stride", options.stride);
+    job_.call_ = [model = model_, options](Rows rows) {
+      auto results = model.Entities(TextsOf(rows), options);
+      for (size_t i = 0; i < rows.size(); ++i) rows[i]->result = std::move(results[i]);
+    };
+  }
+
+  void Answer() {
+    AnswerOptions options{.offsets = TakeOffsets()};
+    params_.Take("max_answer_length", options.max_answer_length);
+    params_.Take("allow_no_answer", options.allow_no_answer);
+    params_.Take("stride", options.stride);
+    job_.partner_ = TakeInput("question");
+    job_.text_ = TakeInput("context");
+    if (job_.text_.value && !job_.partner_->value) std::swap(job_.text_, *job_.partner_);
+    job_.call_ = [model = model_, options, asks = job_.text_is_question()](Rows rows) {
+      std::vector<Question> questions;
+      for (const Row* row : rows) {
+        questions.push_back({asks ? row->text : row->partner, asks ? row->partner : row->text});
+      }
+      std::vector<AnswerSpan> results = model.Answer(questions, options);
+      for (size_t i = 0; i < rows.size(); ++i) rows[i]->result = std::move(results[i]);
+    };
+  }
+
+  void FillMask() {
+    FillMaskOptions options;
+    params_.Take("top_k", options.top_k);
+    job_.call_ = [model = model_, options](Rows rows) {
+      std::vector<FilledMasks> results = model.FillMask(TextsOf(rows), options);
+      for (size_t i = 0; i < rows.size(); ++i) {
+        rows[i]->result = std::move(results[i].masks);
+        rows[i]->truncated = results[i].truncated;
+      }
+    };
+  }
+
+  Job& job_;
+  const Model& model_;
+  Format format_;
+  Settings inputs_;
+  Settings params_;
+};
+
+Job::Job(const Model& model, const Options& options, Format format) {
+  Builder(*this, model, options, format).Build();
+}
+
+size_t Job::dimensions() const {
+  Row row{.text = "a"};
+  Run({&row, 1});
+  const auto* vector = std::get_if<std::vector<float>>(&row.result);
+  return vector == nullptr ? 0 : vector->size();
+}
+
+void Job::Run(std::span<Row> rows) const {
+  // A ranking needs all its rows in one call. Otherwise a batch with a bad row is halved,
+  // so that many bad rows do not mean as many calls with the whole batch.
+  std::vector<std::span<Row>> parts = {rows};
+  while (!parts.empty()) {
+    const std::span<Row> part = parts.back();
+    parts.pop_back();
+    std::vector<Row*> valid;
+    for (Row& row : part) {
+      if (!row.error) valid.push_back(&row);
+    }
+    try {
+      if (!valid.empty()) call_(valid);
+    } catch (const InputError& error) {
+      valid[error.index()]->error = Error(error.kind(), error.reason());
+      const size_t split = ranked_ ? 0 : part.size() / 2;
+      parts.insert(parts.end(), {part.first(split), part.subspan(split)});
+    }
+  }
+}
+
+}  // namespace ingot::cli

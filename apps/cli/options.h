@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ingot/loading.h"
+
+namespace ingot::cli {
+
+enum class Format { kText, kJson, kJsonLines, kNpy, kNpz };
+
+// The command line, as typed.
+struct Options {
+  std::string model;
+  LoadOptions loading;
+  std::optional<Format> format;
+  std::string output;
+  bool quiet = false;
+  bool verbose = false;
+  bool no_color = false;
+
+  // The rest is for `run`.
+  std::vector<std::string> texts;
+  std::vector<std::string> files;
+  std::optional<std::string> file_format;
+  std::optional<std::string> column;
+  std::vector<std::string> kept;
+  std::vector<std::string> inputs;
+  std::vector<std::string> params;
+  bool resumes = false;
+  bool records_errors = false;
+  bool shows_plan = false;
+};
+
+}  // namespace ingot::cli

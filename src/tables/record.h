@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "text/tokens.h"
+
+namespace ingot {
+
+struct Field {
+  std::string name;
+  // The text that it holds; of a JSON value other than a string, that JSON.
+  std::string value;
+  // How the record spells it, with any quotes. Replacing this range changes nothing else.
+  ByteRange spelling;
+  bool is_text = true;
+};
+
+// One row of a file.
+struct Record {
+  // As in the file, with its line break.
+  std::string_view bytes;
+  uint64_t line = 0;  // Its first, counted from 1.
+  std::vector<Field> fields;
+  // What is wrong with the row, if anything is. The rows after it can still be read.
+  std::string fault;
+};
+
+// What has been read of a file, from the start of a record.
+struct Window {
+  std::string_view bytes;
+  bool is_last;  // Whether the file ends with it.
+  char newline;  // '\n', which may follow a '\r', or else '\r' alone.
+};
+
+}  // namespace ingot

@@ -1,0 +1,198 @@
+#include "tables/table_reader.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <simdjson.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "base/error.h"
+#include "tables/json_line.h"
+
+namespace ingot {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+std::optional<TableFormat> FormatOfPath(const std::filesystem::path& path) {
+  const std::map<std::string, TableFormat> formats = {
+      {".txt", TableFormat::kLines},        {".jsonl", TableFormat::kJsonLines},
+      {".ndjson", TableFormat::kJsonLines}, {".json", TableFormat::kJsonLines},
+      {".csv", TableFormat::kCsv},          {".tsv", TableFormat::kTsv},
+      {".tab", TableFormat::kTsv}};
+  const auto found = formats.find(absl::AsciiStrToLower(path.extension().string()));
+  return found == formats.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool IsBlank(std::string_view text) { return absl::StripAsciiWhitespace(text).empty(); }
+
+bool NamesMatch(std::string_view a, std::string_view b) {
+  return absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(a), absl::StripAsciiWhitespace(b));
+}
+
+// How many of `names` the fields have in their `member`.
+size_t CountNamed(const std::vector<Field>& fields, std::string Field::* member,
+                  const std::vector<std::string>& names) {
+  return std::ranges::count_if(names, [&](const std::string& name) {
+    return std::ranges::any_of(fields, [&](const Field& f) { return NamesMatch(f.*member, name); });
+  });
+}
+
+}  // namespace
+
+TableFormat ParseTableFormat(std::string_view name) {
+  if (name == "lines") return TableFormat::kLines;
+  if (name == "jsonl") return TableFormat::kJsonLines;
+  if (name == "csv") return TableFormat::kCsv;
+  if (name == "tsv") return TableFormat::kTsv;
+  throw UsageError("the file format {:?} is not lines, jsonl, csv or tsv", name);
+}
+
+const Field* FindField(const std::vector<Field>& fields, std::string_view name) {
+  const bool has_exact = std::ranges::find(fields, name, &Field::name) != fields.end();
+  const Field* found = nullptr;
+  for (const Field& field : fields) {
+    if (has_exact ? field.name != name : !NamesMatch(field.name, name)) continue;
+    if (found != nullptr) throw DataError("more than one field is named {:?}", name);
+    found = &field;
+  }
+  return found;
+}
+
+TableReader::TableReader(const std::string& path, Options options)
+    : input_(path), options_(std::move(options)), format_(options_.format) {
+  if (format_) return;
+  format_ = FormatOfPath(path);
+  // Spreadsheets save tab-separated tables as .txt.
+  if (format_ == TableFormat::kLines && options_.needs_columns) format_.reset();
+}
+
+TableReader::Status TableReader::Next(bool waits) {
+  for (;;) {
+    if (input_.ended() && input_.buffered().empty()) return Status::kEnd;
+    const bool is_whole = !input_.buffered().empty() && Begin() && Parse();
+    if ((is_whole ? record_.bytes : input_.buffered()).size() > kLongestRecord) {
+      throw DataError("{}, line {}: the row is longer than {} MiB, or a quote is never closed",
+                      input_.name(), line_, kLongestRecord >> 20);
+    }
+    if (!is_whole) {
+      if (!input_.ended() && !input_.Fill(waits)) return Status::kNotYet;
+      continue;
+    }
+    record_.line = line_;
+    line_ += std::ranges::count(record_.bytes, newline_);
+    input_.Consume(record_.bytes.size());
+    CheckEncoding();
+    if (IsSkipped()) continue;
+    if (format_ == TableFormat::kJsonLines && record_.fault.empty()) ParseJsonLine(record_);
+    if (format_ != TableFormat::kCsv && format_ != TableFormat::kTsv) return Status::kRecord;
+    if (!header_.empty()) {
+      NameFields();
+      return Status::kRecord;
+    }
+    if (!record_.fault.empty()) {
+      throw DataError("{}, line {}: {}", input_.name(), record_.line, record_.fault);
+    }
+    for (const Field& field : record_.fields) header_.push_back({.name = field.value});
+  }
+}
+
+bool TableReader::Begin() {
+  if (newline_ != 0) return true;
+  const std::string_view bytes = input_.buffered();
+  const bool has_newline = bytes.find('\n') != kNone;
+  const bool has_lone_return = !has_newline && bytes.find('\r') < bytes.size() - 1;
+  if (!has_newline && !has_lone_return && !input_.ended()) return false;
+  newline_ = has_lone_return ? '\r' : '\n';
+  // No row of such a file could be read, so there is no going on past it.
+  if (bytes.substr(0, bytes.find(newline_)).find('\0') != kNone) {
+    throw DataError("{} is not UTF-8 text. Save it as UTF-8", input_.name());
+  }
+  if (bytes.starts_with(kByteOrderMark)) input_.Consume(kByteOrderMark.size());
+  if (!format_) format_ = Recognise();
+  return !input_.buffered().empty();
+}
+
+TableFormat TableReader::Recognise() {
+  ParseLine({input_.buffered(), true, newline_});
+  ParseJsonLine(record_);
+  if (options_.needs_columns) {
+    return record_.bytes.starts_with('{') ? TableFormat::kJsonLines : TableFormat::kCsv;
+  }
+  return CountNamed(record_.fields, &Field::name, options_.columns) > 0 ? TableFormat::kJsonLines
+                                                                        : TableFormat::kLines;
+}
+
+bool TableReader::Parse() {
+  record_.fault.clear();
+  if (format_ == TableFormat::kLines || format_ == TableFormat::kJsonLines) {
+    return ParseLine(window());
+  }
+  return header_.empty() ? ParseHeader(window()) : ParseDelimited(window(), dialect_, record_);
+}
+
+bool TableReader::ParseLine(const Window& window) {
+  const size_t end = window.bytes.find(window.newline);
+  if (end == kNone && !window.is_last) return false;
+  record_.bytes = window.bytes.substr(0, end == kNone ? end : end + 1);
+  std::string_view text = window.bytes.substr(0, end);
+  while (text.ends_with('\r')) text.remove_suffix(1);
+  record_.fields.assign(1, {"text", std::string(text), {0, static_cast<uint32_t>(text.size())}});
+  return true;
+}
+
+bool TableReader::ParseHeader(const Window& window) {
+  // Spreadsheets in many languages write semicolons. The right delimiter finds the most columns.
+  const std::string_view delimiters = format_ == TableFormat::kTsv ? "\t" : ",;\t|";
+  std::pair<size_t, size_t> best;
+  for (const char delimiter : delimiters) {
+    if (!ParseDelimited(window, {delimiter}, record_)) return false;
+    const std::pair score(CountNamed(record_.fields, &Field::value, options_.columns),
+                          record_.fault.empty() ? record_.fields.size() : 1);
+    if (score <= best) continue;
+    best = score;
+    const auto is_spaced = [](const Field& field) { return field.value.starts_with(' '); };
+    dialect_ = {delimiter,
+                std::all_of(record_.fields.begin() + 1, record_.fields.end(), is_spaced)};
+  }
+  return ParseDelimited(window, dialect_, record_);
+}
+
+bool TableReader::IsSkipped() const {
+  if (format_ == TableFormat::kLines) return false;
+  if (format_ == TableFormat::kJsonLines) return IsBlank(record_.bytes);
+  // Excel reads and writes such a line to name the delimiter.
+  const std::string_view line = record_.bytes.substr(0, record_.bytes.find_first_of("\r\n"));
+  if (header_.empty() && line.size() == 5 && line.starts_with("sep=")) return true;
+  // A spreadsheet saves an empty row as its delimiters. An empty text alone is saved as "".
+  const bool is_quoted = record_.fields.size() == 1 && record_.bytes.starts_with('"');
+  return !is_quoted && std::ranges::all_of(record_.fields,
+                                           [](const Field& field) { return IsBlank(field.value); });
+}
+
+void TableReader::CheckEncoding() {
+  if (!simdjson::validate_utf8(record_.bytes)) {
+    record_.fault = "the text is not valid UTF-8. Save the file as UTF-8";
+  }
+}
+
+void TableReader::NameFields() {
+  std::vector<Field>& fields = record_.fields;
+  size_t named = header_.size();
+  while (header_[named - 1].name.empty() && named > 1) --named;
+  while (fields.size() > header_.size() && fields.back().value.empty()) fields.pop_back();
+  if (record_.fault.empty() && (fields.size() < named || fields.size() > header_.size())) {
+    record_.fault = fmt::format(
+        "the row has {} fields and the header {}. A field that holds {:?} or a line break must be "
+        "in quotes",
+        fields.size(), header_.size(), dialect_.delimiter);
+  }
+  for (size_t i = 0; i < std::min(fields.size(), header_.size()); ++i) {
+    fields[i].name = header_[i].name;
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tables/delimited.h"
+#include "tables/input_stream.h"
+#include "tables/record.h"
+
+namespace ingot {
+
+enum class TableFormat { kLines, kJsonLines, kCsv, kTsv };
+
+// From "lines", "jsonl", "csv" or "tsv".
+TableFormat ParseTableFormat(std::string_view name);
+
+// The field with this name, or else the only one whose name differs just in case or outer spaces.
+// Fails if there are several.
+const Field* FindField(const std::vector<Field>& fields, std::string_view name);
+
+// Reads the rows of a UTF-8 file or pipe, one at a time. A line of plain text is a record with the
+// one field "text". Blank lines count as rows only there.
+class TableReader {
+ public:
+  static constexpr size_t kLongestRecord = size_t{64} << 20;
+
+  struct Options {
+    // Otherwise from the file's extension, or else from its first line and `columns`.
+    std::optional<TableFormat> format;
+    // The names that the caller will look for, which tell a header and its delimiter.
+    std::vector<std::string> columns;
+    // Whether plain lines, with their one field, would not do.
+    bool needs_columns = false;
+  };
+
+  enum class Status { kRecord, kNotYet, kEnd };
+
+  TableReader(const std::string& path, Options options);
+
+  // Only without `waits` can it give kNotYet. The record is valid until the next call.
+  Status Next(bool waits);
+  const Record& record() const { return record_; }
+
+  const InputStream& input() const { return input_; }
+  // Known once a record was read.
+  TableFormat format() const { return *format_; }
+  // Of CSV and TSV: fields with only their names.
+  const std::vector<Field>& header() const { return header_; }
+
+ private:
+  // Each returns false if it needs more input.
+  bool Begin();
+  bool Parse();
+  bool ParseLine(const Window& window);
+  bool ParseHeader(const Window& window);
+
+  Window window() const { return {input_.buffered(), input_.ended(), newline_}; }
+  TableFormat Recognise();
+  bool IsSkipped() const;
+  void CheckEncoding();
+  void NameFields();
+
+  InputStream input_;
+  Options options_;
+  std::optional<TableFormat> format_;
+  char newline_ = 0;  // Until the first line is seen.
+  Dialect dialect_{};
+  std::vector<Field> header_;
+  Record record_;
+  uint64_t line_ = 1;
+};
+
+}  // namespace ingot
