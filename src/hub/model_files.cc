@@ -22,7 +22,6 @@ ModelFiles::ModelFiles(const std::string& model, const std::string& revision, bo
       repository_.emplace(model, HubClient(settings, model).ResolveCommit(branch));
       moved_branch_ = branch;
     }
-    id_ = model;
     folder_ = repository_->snapshot();
     address_ = fmt::format("{}@{}", folder_.parent_path().string(), branch);
     return;
@@ -73,8 +72,7 @@ std::vector<std::string> ModelFiles::List() {
   std::vector<std::string> paths;
   if (repository_) {
     AskHub("the list of files", [&] {
-      for (const auto& [path, file] : HubClient(HubSettings::FromEnvironment(), id_).List(commit()))
-        paths.push_back(path);
+      for (const auto& [path, file] : repository_->listing()) paths.push_back(path);
     });
     return paths;
   }

@@ -53,7 +53,6 @@ class ModelFiles {
 
   std::optional<Repository> repository_;
   std::filesystem::path folder_;
-  std::string id_;
   std::string moved_branch_;
   std::string address_;
   std::string named_file_;

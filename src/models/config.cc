@@ -45,7 +45,7 @@ float Config::Float(std::string_view key, std::optional<float> fallback) const {
   return Get(json_, key, fallback);
 }
 
-std::string Config::Text(std::string_view key, std::optional<std::string> fallback) const {
+std::string Config::Text(std::string_view key, const std::optional<std::string>& fallback) const {
   return Get(json_, key, fallback);
 }
 

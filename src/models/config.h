@@ -23,7 +23,7 @@ class Config {
   // Positive, and small enough that a product of three cannot overflow.
   int64_t Size(std::string_view key, std::optional<int64_t> fallback = {}) const;
   float Float(std::string_view key, std::optional<float> fallback = {}) const;
-  std::string Text(std::string_view key, std::optional<std::string> fallback = {}) const;
+  std::string Text(std::string_view key, const std::optional<std::string>& fallback = {}) const;
   // A list, or a string whose items are joined by "|".
   std::vector<std::string> Texts(std::string_view key) const;
 

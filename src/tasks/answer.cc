@@ -22,6 +22,7 @@ struct Candidate {
 };
 
 struct WindowResult {
+  Window window;
   std::vector<Candidate> candidates;  // Best first.
   float no_answer = 0;
 };
@@ -68,7 +69,7 @@ WindowResult ReadWindow(const Window& window, const Encoding& encoding,
   const size_t length = window.end - window.first;
   const std::vector<float> starts = Chances(logits, encoding, length);
   const std::vector<float> ends = Chances(logits.subspan(encoding.ids.size()), encoding, length);
-  WindowResult result{.no_answer = starts.back() * ends.back()};
+  WindowResult result{.window = window, .no_answer = starts.back() * ends.back()};
   std::vector<Candidate>& best = result.candidates;
   for (size_t first = 0; first < length; ++first) {
     for (size_t last = first; last < length && last - first < longest; ++last) {
@@ -91,10 +92,11 @@ AnswerSpan Choose(std::string_view text, const Document& context,
   std::vector<float> scores;
   std::map<std::string, size_t> index_of;
   float no_answer = windows.empty() ? 0 : 1;
-  for (const WindowResult& window : windows) {
-    no_answer = std::min(no_answer, window.no_answer);
-    for (const auto& [first, end, score] : window.candidates) {
-      const ByteRange range = context.Span(context.WordStart(first), context.WordEnd(end - 1));
+  for (const auto& [window, candidates, own_no_answer] : windows) {
+    no_answer = std::min(no_answer, own_no_answer);
+    for (const auto& [first, end, score] : candidates) {
+      const ByteRange range = context.Span(context.WordStart(first, window.first),
+                                           context.WordEnd(end - 1, window.end));
       const auto [found, is_new] = index_of.emplace(LowerCase(context.Text(range)), ranges.size());
       if (is_new) ranges.push_back(range);
       scores.resize(ranges.size());

@@ -23,9 +23,9 @@ Character CharacterAt(std::string_view text, size_t byte) {
 }
 
 Character CharacterBefore(std::string_view text, size_t byte) {
-  while (--byte > 0 && !StartsCharacter(text[byte])) {
-  }
-  return CharacterAt(text, byte);
+  size_t start = byte - 1;
+  while (start > 0 && !StartsCharacter(text[start])) --start;
+  return CharacterAt(text, start);
 }
 
 bool IsSpace(int32_t code) {

@@ -29,7 +29,6 @@ void Document::AddWindows(size_t document, size_t room, size_t stride,
 // A tokenizer that splits only at spaces calls "Paris," one word, and a Chinese sentence too. So
 // the pieces of its words are joined only where a letter meets a letter.
 bool Document::ContinuesWord(size_t token) const {
-  if (token == 0 || token >= size()) return false;
   if (tokens_.words[token] != tokens_.words[token - 1]) return false;
   const ByteRange before = Span(token - 1, token);
   const uint32_t start = tokens_.offsets[token].start;
@@ -37,15 +36,15 @@ bool Document::ContinuesWord(size_t token) const {
          start < before.end || IsInsideWord(text_, start);
 }
 
-size_t Document::WordStart(size_t token) const {
-  while (ContinuesWord(token)) --token;
+size_t Document::WordStart(size_t token, size_t limit) const {
+  while (token > limit && ContinuesWord(token)) --token;
   return token;
 }
 
-size_t Document::WordEnd(size_t token) const {
-  while (ContinuesWord(++token)) {
-  }
-  return token;
+size_t Document::WordEnd(size_t token, size_t limit) const {
+  size_t end = token + 1;
+  while (end < limit && ContinuesWord(end)) ++end;
+  return end;
 }
 
 ByteRange Document::Span(size_t first, size_t end) const {

@@ -33,9 +33,10 @@ class Document {
   // Covers the tokens with windows of at most `room`, of which neighbours share `stride`.
   void AddWindows(size_t document, size_t room, size_t stride, std::vector<Window>& windows) const;
 
-  // The first token of the word that `token` is in, and the one after its last.
-  size_t WordStart(size_t token) const;
-  size_t WordEnd(size_t token) const;
+  // The first token of the word that `token` is in, and the one after its last. The search
+  // stops at `limit`.
+  size_t WordStart(size_t token, size_t limit) const;
+  size_t WordEnd(size_t token, size_t limit) const;
   // Of the tokens from `first` to `end`, without white space at either end.
   ByteRange Span(size_t first, size_t end) const;
   std::string_view Text(ByteRange range) const {

@@ -39,7 +39,8 @@ std::vector<Run> FindRuns(const Document& document, std::span<const Prediction> 
                           const Reading& reading, Aggregation aggregation) {
   std::vector<Run> runs;
   for (size_t first = 0, end = 0; first < document.size(); first = end) {
-    end = aggregation == Aggregation::kSimple ? first + 1 : document.WordEnd(first);
+    end =
+        aggregation == Aggregation::kSimple ? first + 1 : document.WordEnd(first, document.size());
     ByteRange range = document.Span(first, end);
     // The tokens of one character's bytes each cover all of it.
     if (!runs.empty()) range.start = std::max(range.start, runs.back().range.end);

@@ -1,6 +1,7 @@
 #include "compile/cache.h"
 #include "hub/model_files.h"
 #include "ingot/tokenizer.h"
+#include "tasks/description.h"
 #include "text/code_points.h"
 #include "text/tokenizer.h"
 
@@ -10,15 +11,8 @@ namespace {
 Container LoadTables(ModelFiles files) {
   const CacheEntry entry(files.address() + "\ntokenizer", files.commit());
   if (auto cached = entry.Open()) return *std::move(cached);
-  TokenizerFiles found;
-  if (files.Has("tokenizer.json")) {
-    found.tokenizer_json = files.Get("tokenizer.json");
-  } else if (files.Has("vocab.txt")) {
-    found.vocab_txt = files.Get("vocab.txt");
-  }
-  found.config = files.OptionalJson("tokenizer_config.json");
   Container tables;
-  Tokenizer::Compile(found, tables);
+  Tokenizer::Compile(FetchTokenizer(files, ""), tables);
   return entry.Store(std::move(tables), files.sources());
 }
 
