@@ -113,6 +113,16 @@ def test_sharded_checkpoints(dtype, tmp_path):
     np.testing.assert_allclose(vector, pooled(model.float(), words, LONG), atol=TOLERANCE)
 
 
+def test_deberta_with_the_buckets_of_its_published_models(tmp_path):
+    sizes = {"position_buckets": 256, "max_position_embeddings": 512}
+    model, words = tiny_models.save(tmp_path, "deberta-v3", **sizes)
+    words.model_max_length = 512
+    words.save_pretrained(tmp_path)
+    text = " ".join("abcdefghijklmnopq" * 30)
+    vector = ingot.load(tmp_path, compute="fp32").embed(text)
+    np.testing.assert_allclose(vector, pooled(model, words, text), atol=2e-6)
+
+
 def edit_config(folder, changes):
     config = json.loads((folder / "config.json").read_text())
     config = {key: value for key, value in (config | changes).items() if value is not None}

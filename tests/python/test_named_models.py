@@ -154,7 +154,10 @@ def test_answers(transformers4, report):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["FacebookAI/roberta-base", "answerdotai/ModernBERT-base"])
+@pytest.mark.parametrize(
+    "name",
+    ["FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base", "answerdotai/ModernBERT-base"],
+)
 def test_masked_words(name, report):
     reference = transformers.pipeline("fill-mask", name, top_k=50)
     long_text = " ".join(data.passages()[:6])[:1500]
