@@ -1,7 +1,7 @@
+#include <absl/container/fixed_array.h>
+
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <map>
 
 #include "text/characters.h"
 #include "text/word_model.h"
@@ -45,12 +45,6 @@ class BytePairs : public WordModel {
   }
 
  private:
-  static constexpr size_t kShort = 128;
-
-  const Merge& MergeOf(const Piece& left, const Piece& right) const {
-    return merges_[SlotOf(merges_, left.id, right.id)];
-  }
-
   void Search(std::string_view word, std::vector<Piece>& pieces) const override {
     for (uint32_t start = 0, end = 0; start < word.size(); start = end) {
       end = start + (vocabulary_.is_byte_level() ? 1 : CharacterSize(word[start]));
@@ -60,9 +54,7 @@ class BytePairs : public WordModel {
         AddUnknown(word, {start, end}, pieces);
       }
     }
-    if (pieces.size() < 2) return;
-    if (pieces.size() <= kShort) return MergeShort(pieces);
-    MergeLong(pieces);
+    if (pieces.size() > 1) MergeAll(pieces);
   }
 
   void AddUnknown(std::string_view word, ByteRange range, std::vector<Piece>& pieces) const {
@@ -74,91 +66,53 @@ class BytePairs : public WordModel {
     }
   }
 
-  // Looks through all pairs for each merge.
-  void MergeShort(std::vector<Piece>& pieces) const {
-    std::array<uint64_t, kShort> order;  // Of each piece with its next: the rank, then the index.
-    std::array<uint8_t, kShort> next;
-    std::array<uint8_t, kShort + 1> previous;
-    const size_t count = pieces.size();
-    const auto rank = [&](size_t i) {
-      const uint64_t first = next[i] < count ? MergeOf(pieces[i], pieces[next[i]]).rank : kNoRank;
-      order[i] = first << 32 | i;
+  // The pieces form a linked list, and their pairs play a tournament whose winner is merged next.
+  // Unlike a heap, it has no branch that depends on the ranks.
+  void MergeAll(std::vector<Piece>& pieces) const {
+    struct Link {
+      uint32_t previous;
+      uint32_t next;
+      int32_t merged;  // What the piece and its next would become.
     };
-    for (size_t i = 0; i < count; ++i) {
-      next[i] = i + 1;
-      previous[i + 1] = i;
-      rank(i);
-    }
-    for (;;) {
-      uint64_t lowest = UINT64_MAX;
-      for (size_t i = 0; i < count; ++i) lowest = std::min(lowest, order[i]);
-      if (lowest >> 32 == kNoRank) break;
-      const size_t left = static_cast<uint32_t>(lowest);
-      const size_t right = next[left];
-      Absorb(pieces[left], pieces[right]);
-      order[right] = UINT64_MAX;
-      next[left] = next[right];
-      previous[next[left]] = left;
-      rank(left);
-      if (left > 0) rank(previous[left]);
-    }
-    DropAbsorbed(pieces);
-  }
-
-  // Keeps a list of places for each rank, so that the work for a merge does not grow with the word.
-  void MergeLong(std::vector<Piece>& pieces) const {
+    constexpr size_t kOnStack = 256;
     const auto count = static_cast<uint32_t>(pieces.size());
-    std::vector<uint32_t> next(count);
-    std::vector<uint32_t> previous(count + 1);
-    std::map<uint32_t, std::vector<uint32_t>> places;
-    const auto rank_at = [&](uint32_t i) {
-      const bool is_pair = pieces[i].id != Trie::kNone && next[i] < count;
-      return is_pair ? MergeOf(pieces[i], pieces[next[i]]).rank : kNoRank;
+    const size_t leaves = std::bit_ceil(count);
+    absl::FixedArray<Link, kOnStack> links(count + 1);
+    // Node n holds the lower of nodes 2n and 2n + 1: a rank, and below it the pair's place.
+    absl::FixedArray<uint64_t, 2 * kOnStack> tree(2 * leaves);
+    const auto enter = [&](uint32_t i) {
+      tree[leaves + i] = UINT64_MAX;
+      if (links[i].next == count) return;
+      const Merge& merge = merges_[SlotOf(merges_, pieces[i].id, pieces[links[i].next].id)];
+      links[i].merged = merge.merged;
+      tree[leaves + i] = uint64_t{merge.rank} << 32 | i;
     };
-    const auto enlist = [&](uint32_t i) {
-      const uint32_t rank = rank_at(i);
-      if (rank != kNoRank) places[rank].push_back(i);
+    const auto play = [&](size_t node) {
+      tree[node] = std::min(tree[2 * node], tree[2 * node + 1]);
     };
+
     for (uint32_t i = 0; i < count; ++i) {
-      next[i] = i + 1;
-      previous[i + 1] = i;
-      enlist(i);
+      links[i] = {i == 0 ? 0 : i - 1, i + 1};
+      enter(i);
     }
-    // A merge can make a pair of a lower rank, which then goes before the rest of its own list.
-    std::map<uint32_t, size_t> sorted;  // How much of each list is in falling order.
-    while (!places.empty()) {
-      auto& [rank, list] = *places.begin();
-      size_t& in_order = sorted[rank];
-      if (in_order < list.size()) SortTail(list, in_order);
-      const uint32_t left = list.back();
-      const bool is_current = rank_at(left) == rank;
-      list.pop_back();
-      in_order = list.size();
-      if (list.empty()) places.erase(places.begin());
-      if (!is_current) continue;
-      Absorb(pieces[left], pieces[next[left]]);
-      next[left] = next[next[left]];
-      previous[next[left]] = left;
-      if (left > 0) enlist(previous[left]);
-      enlist(left);
+    std::fill(tree.begin() + leaves + count, tree.end(), UINT64_MAX);
+    for (size_t node = leaves - 1; node > 0; --node) play(node);
+    while (tree[1] >> 32 != kNoRank) {
+      const auto left = static_cast<uint32_t>(tree[1]);
+      const auto [before, right, merged] = links[left];
+      pieces[left] = {merged, {pieces[left].range.start, pieces[right].range.end}};
+      pieces[right].id = Trie::kNone;
+      links[left].next = links[right].next;
+      links[links[left].next].previous = left;
+      tree[leaves + right] = UINT64_MAX;
+      enter(before);
+      enter(left);
+      for (int level = 1; leaves >> level > 0; ++level) {
+        play((leaves + before) >> level);
+        play((leaves + left) >> level);
+        play((leaves + right) >> level);
+      }
     }
-    DropAbsorbed(pieces);
-  }
-
-  // Puts a list in falling order, of which the first `in_order` are so already.
-  static void SortTail(std::vector<uint32_t>& list, size_t in_order) {
-    const auto tail = list.begin() + static_cast<ptrdiff_t>(in_order);
-    std::sort(tail, list.end(), std::greater());
-    std::inplace_merge(std::upper_bound(list.begin(), tail, *tail, std::greater()), tail,
-                       list.end(), std::greater());
-  }
-
-  void Absorb(Piece& left, Piece& right) const {
-    left = {MergeOf(left, right).merged, {left.range.start, right.range.end}};
-    right.id = Trie::kNone;
-  }
-
-  static void DropAbsorbed(std::vector<Piece>& pieces) {
     std::erase_if(pieces, [](const Piece& piece) { return piece.id == Trie::kNone; });
   }
 
