@@ -145,7 +145,12 @@ fs::path Repository::Blob(const std::string& path, const HubFile& file) {
   DownloadProgress progress(path, settings_.show_progress ? file.size : 0);
   // What an earlier run left may be damaged, so a resumed download gets a second chance.
   for (bool resumed = writer.size() > 0;; resumed = false) {
-    client().Download(commit_, path, file.size, writer, [&] { progress.Show(writer.size()); });
+    try {
+      client().Download(commit_, path, file.size, writer, [&] { progress.Show(writer.size()); });
+    } catch (const Error&) {
+      if (writer.size() == 0) unlink(partial.c_str());
+      throw;
+    }
     if (EtagOf(MappedFile::Open(partial)->bytes(), !file.sha256.empty()) == file.etag()) break;
     writer.Truncate(0);
     if (!resumed) {
