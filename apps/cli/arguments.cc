@@ -44,7 +44,7 @@ void AddChoice(CLI::App& app, const char* name, const char* help,
 void AddCommon(CLI::App& app, Options& options) {
   app.add_option("MODEL", options.model, "A hub name, a folder or an .onnx file")
       ->required()
-      ->type_name("");
+      ->option_text(" ");
   app.add_flag("-q,--quiet", options.quiet, "Print only results and errors");
   app.add_flag("-v,--verbose", options.verbose, "Also print timings");
   app.add_flag("--no-color", options.no_color, "Use no colour, as with NO_COLOR");

@@ -94,7 +94,8 @@ Output::Output(const Options& options, Format format, const ModelInfo& model, co
 }
 
 Output::~Output() {
-  if (!file_ || file_->size() > 0) return;
+  if (std::error_code error; !file_ || fs::file_size(PartialPath(options_.output), error) > 0)
+    return;
   Remove(PartialPath(options_.output));
   Remove(fingerprint_path_);
 }

@@ -1,3 +1,5 @@
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <cstdio>
 
@@ -91,6 +93,9 @@ class Run {
     output_.Write({rows.begin(), stop});
     if (stop != rows.end()) RequireResult(*stop);
     truncated_ += std::ranges::count_if(rows, &Row::truncated);
+    blank_ += std::ranges::count_if(rows, [](const Row& row) {
+      return !row.error && absl::StripAsciiWhitespace(row.text).empty();
+    });
     failed_ += std::ranges::count_if(rows, [](const Row& row) { return row.error.has_value(); });
   }
 
@@ -100,6 +105,7 @@ class Run {
       console.Note(
           fmt::format("note: {} had to be cut to the model's length limit", rows(truncated_)));
     }
+    if (blank_ > 0) console.Note(fmt::format("note: {} had a blank text", rows(blank_)));
     if (failed_ > 0) console.Note(fmt::format("note: {} gave an error", rows(failed_)));
     if (!options_.output.empty() || options_.verbose || seconds > 0.4) {
       console.Note(fmt::format("{} in {:.2f} s{}{}", rows(output_.rows()), seconds,
@@ -118,6 +124,7 @@ class Run {
   std::optional<Error> read_failure_;
   std::vector<Row> best_;
   uint64_t truncated_ = 0;
+  uint64_t blank_ = 0;
   uint64_t failed_ = 0;
 };
 

@@ -186,7 +186,8 @@ void TableReader::NameFields() {
   while (fields.size() > header_.size() && fields.back().value.empty()) fields.pop_back();
   if (record_.fault.empty() && (fields.size() < named || fields.size() > header_.size())) {
     record_.fault = fmt::format(
-        "the row has {} fields and the header {}. A field that holds {:?} or a line break must be "
+        "the header has {1} fields and this row {0}. A field that holds {2:?} or a line break must "
+        "be "
         "in quotes",
         fields.size(), header_.size(), dialect_.delimiter);
   }
