@@ -46,6 +46,19 @@ double WorstError(const Check& check, std::span<const Tensor> exact,
   return worst;
 }
 
+// Returns whether that changed anything. Attention has no int8 form.
+bool SetAttention(Graph& graph, Compute compute) {
+  bool changed = false;
+  for (Node& node : graph.nodes) {
+    if (node.type != "ingot.Attention") continue;
+    const std::string name(Name(std::min(compute, Compute::kInt16)));
+    if (node.Text("compute", "fp32") == name) continue;
+    node.attributes["compute"] = name;
+    changed = true;
+  }
+  return changed;
+}
+
 // Moves products up a tier, the least exact first and twice as many each round, until the check
 // passes or all are fp32.
 void KeepPromise(Threads& threads, const Check& check, std::span<const Tensor> exact,
@@ -62,6 +75,8 @@ void KeepPromise(Threads& threads, const Check& check, std::span<const Tensor> e
     }
     std::erase_if(ranking,
                   [](const auto& entry) { return entry.second->compute() == Compute::kFp32; });
+    const auto is_int8 = [](const Product& product) { return product.compute() == Compute::kInt8; };
+    if (std::ranges::none_of(products, is_int8) && SetAttention(graph, Compute::kFp32)) continue;
     if (ranking.empty()) return;
     std::ranges::stable_sort(ranking, std::greater(),
                              [](const auto& entry) { return entry.first; });
@@ -93,6 +108,7 @@ Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* ch
 
   Compiled compiled{std::move(graph), products.size()};
   compiled.reach = reach;
+  SetAttention(compiled.graph, compute);
   // Routing is discontinuous: a router stays exact, and no check on samples can promise anything.
   const auto routes = [&](const Product& product) {
     return std::ranges::count(routers, compiled.graph.nodes[product.index()].outputs[0]) > 0;

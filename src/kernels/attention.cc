@@ -10,69 +10,25 @@
 #define HWY_TARGET_INCLUDE "kernels/attention.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/simd-inl.h"
+#include "kernels/attention_products-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::kernels::HWY_NAMESPACE {
 
-// Queries lie across the lanes of a vector. The softmax then needs no reduction within a vector,
-// and keys and values are read as they are, one broadcast at a time.
-//
-// A tile is kTileRows by up to 3 vectors, which with its operands fills 28 of 32 registers, or all
-// of 16. The scores of kKeyBlock keys take half of the L1 cache.
-constexpr size_t kTileRows = HWY_REGISTERS >= 32 ? 8 : 4;
-constexpr size_t kMostVectors = 3;
-constexpr size_t kKeyBlock = 96;
 constexpr float kHidden = -std::numeric_limits<float>::infinity();
 
-struct Scratch {
-  float* keys;     // [padded keys][key_size]
-  float* values;   // [padded keys][value_stride]
-  float* queries;  // [key_size][lanes]
-  float* scores;   // [kKeyBlock][lanes]
-  float* totals;   // [value_stride][lanes]
-  size_t value_stride;
-  size_t first_key;  // Of those that `keys` and `values` hold.
-};
-
-// sums[r] += a[r * row_stride + k * step_stride] * b[k], over the steps k.
-template <size_t kVectors>
-HWY_INLINE void Accumulate(const float* a, size_t row_stride, size_t step_stride, const float* b,
-                           size_t steps, Floats (&sums)[kTileRows][kVectors]) {
-  for (size_t k = 0; k < steps; ++k, a += step_stride, b += kVectors * kLanes) {
-    Floats lanes[kVectors];
-    for (size_t v = 0; v < kVectors; ++v) lanes[v] = Load(b + v * kLanes);
-#pragma GCC unroll 8
-    for (size_t r = 0; r < kTileRows; ++r) {
-      const Floats factor = Splat(a[r * row_stride]);
-      for (size_t v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(factor, lanes[v], sums[r][v]);
-    }
-  }
-}
-
-template <size_t kVectors>
-HWY_INLINE void StoreTile(const Floats (&sums)[kTileRows][kVectors], float* to) {
-#pragma GCC unroll 8
-  for (size_t r = 0; r < kTileRows; ++r) {
-    for (size_t v = 0; v < kVectors; ++v) Store(sums[r][v], to + (r * kVectors + v) * kLanes);
-  }
-}
-
-struct Range {
-  size_t first;
-  size_t count;
-};
-
-Range KeysSeen(const Head& head, Range queries) {
-  const size_t end =
-      std::min<size_t>(head.key_count, queries.first + queries.count + head.band.after);
+// Widened to whole multiples of `alignment`.
+Range KeysSeen(const Heads& head, Range queries, size_t alignment) {
+  const size_t end = std::min(
+      head.key_count, RoundUp<size_t>(queries.first + queries.count + head.band.after, alignment));
   const size_t first =
-      std::min(end, queries.first - std::min<size_t>(queries.first, head.band.before));
+      std::min(end, (queries.first - std::min<size_t>(queries.first, head.band.before)) /
+                        alignment * alignment);
   return {first, end - first};
 }
 
 // Adds the bias to a block of scores, and hides the keys outside the band.
-void Mask(const Head& head, Range queries, Range keys, size_t width, float* scores) {
+void Mask(const Heads& head, Range queries, Range keys, size_t width, float* scores) {
   if (head.bias.data != nullptr && head.bias.stride == 0) {
     for (size_t k = 0; k < keys.count; ++k) {
       const Floats bias = Splat(head.bias.data[keys.first + k]);
@@ -147,101 +103,97 @@ struct RunningSoftmax {
   }
 };
 
-template <size_t kVectors>
-HWY_NOINLINE void AttendQueries(const Head& head, const Scratch scratch, Range queries) {
+// For the first of the heads.
+template <size_t kVectors, class Products>
+HWY_NOINLINE void AttendQueries(const Heads& head, Products& products, Range queries) {
   constexpr size_t kWidth = kVectors * kLanes;
+  constexpr size_t kPadding = 32;  // Rows, as either kind of product wants them.
+  const size_t query_floats = RoundUp(head.key_size, kPadding) * kWidth;
+  const size_t total_floats = RoundUp(head.value_size, kPadding) * kWidth;
+  thread_local Buffer buffer;
+  float* const scores =
+      buffer.Reserve<float>(Products::kKeyBlock * kWidth + query_floats + total_floats);
+  float* const columns = scores + Products::kKeyBlock * kWidth;
+  float* const totals = columns + query_floats;
+
   const Floats scale = Splat(head.scale);
   ForEachColumnVector(head.queries.data + queries.first * head.queries.stride, head.queries.stride,
                       queries.count, head.key_size, [&](size_t d, size_t q, Floats x) HWY_ATTR {
-                        Store(x * scale, scratch.queries + d * kWidth + q);
+                        Store(x * scale, columns + d * kWidth + q);
                       });
-  std::fill_n(scratch.totals, scratch.value_stride * kWidth, 0.0f);
+  for (size_t q = RoundUp(queries.count, kLanes); q < kWidth; q += kLanes) {
+    for (size_t d = 0; d < head.key_size; ++d) Store(Splat(0), columns + d * kWidth + q);
+  }
+  std::fill_n(totals, total_floats, 0.0f);
+  products.template Start<kVectors>(columns);
 
-  const Range seen = KeysSeen(head, queries);
-  RunningSoftmax<kVectors> softmax(head.sink);
-  for (size_t done = 0; done < seen.count; done += kKeyBlock) {
-    const Range keys{seen.first + done, std::min(kKeyBlock, seen.count - done)};
-    const size_t first = keys.first - scratch.first_key;
-    for (size_t k = 0; k < keys.count; k += kTileRows) {
-      Floats sums[kTileRows][kVectors];
-#pragma GCC unroll 24
-      for (size_t i = 0; i < kTileRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = Splat(0);
-      Accumulate(scratch.keys + (first + k) * head.key_size, head.key_size, 1, scratch.queries,
-                 head.key_size, sums);
-      StoreTile(sums, scratch.scores + k * kWidth);
-    }
-    Mask(head, queries, keys, kWidth, scratch.scores);
-    softmax.Weigh(scratch.scores, keys.count);
-    for (size_t d = 0; d < scratch.value_stride; d += kTileRows) {
-      float* totals = scratch.totals + d * kWidth;
-      Floats sums[kTileRows][kVectors];
-#pragma GCC unroll 24
-      for (size_t i = 0; i < kTileRows * kVectors; ++i) {
-        sums[i / kVectors][i % kVectors] = Load(totals + i * kLanes) * softmax.decay[i % kVectors];
-      }
-      Accumulate(scratch.values + first * scratch.value_stride + d, 1, scratch.value_stride,
-                 scratch.scores, keys.count, sums);
-      StoreTile(sums, totals);
-    }
+  const Range seen = KeysSeen(head, queries, Products::kKeyAlignment);
+  RunningSoftmax<kVectors> softmax(head.sinks != nullptr ? *head.sinks : kHidden);
+  for (size_t done = 0; done < seen.count; done += Products::kKeyBlock) {
+    const Range keys{seen.first + done, std::min(Products::kKeyBlock, seen.count - done)};
+    products.template Score<kVectors>(keys, scores);
+    Mask(head, queries, keys, kWidth, scores);
+    softmax.Weigh(scores, keys.count);
+    products.Gather(keys, scores, softmax.decay, totals);
   }
 
   for (size_t v = 0; v < kVectors; ++v) {
     Floats inverse = Splat(1) / softmax.sum[v];
     if (head.zero_if_blind) inverse = hn::IfThenZeroElse(softmax.sum[v] == Splat(0), inverse);
     for (size_t d = 0; d < head.value_size; ++d) {
-      float* total = scratch.totals + d * kWidth + v * kLanes;
+      float* total = totals + d * kWidth + v * kLanes;
       Store(Load(total) * inverse, total);
     }
   }
   float* const out = head.out + queries.first * head.out_stride;
   const size_t out_stride = head.out_stride;
   const size_t value_size = head.value_size;
-  ForEachColumnVector(scratch.totals, kWidth, value_size, queries.count,
+  ForEachColumnVector(totals, kWidth, value_size, queries.count,
                       [&](size_t q, size_t d, Floats y)
                           HWY_ATTR { Store(y, out + q * out_stride + d, value_size - d); });
 }
 
-// A head's rows are far apart in a model's activations, where they would share a few cache sets.
-void Compact(StridedRows from, Range range, size_t size, size_t stride, float* to) {
-  const auto [first, rows] = range;
-  for (size_t r = 0; r < rows; ++r) {
-    ForEachVector(size, [&](size_t i, size_t lanes) HWY_ATTR {
-      Store(Load(from.data + (first + r) * from.stride + i, lanes), to + r * stride + i);
-    });
-  }
-  std::fill_n(to + rows * stride, kTileRows * stride, 0.0f);
+// Returns how many of the queries it took.
+size_t AttendSome(const Heads& head, FloatProducts& products, Range queries) {
+  // Two tiles of two vectors are faster than one of three and one of one.
+  const size_t left = DivideUp(queries.count, kLanes);
+  const size_t vectors = left == 4 ? 2 : std::min<size_t>(left, 3);
+  queries.count = std::min(queries.count, vectors * kLanes);
+  const auto attend = vectors == 1   ? &AttendQueries<1, FloatProducts>
+                      : vectors == 2 ? &AttendQueries<2, FloatProducts>
+                                     : &AttendQueries<3, FloatProducts>;
+  attend(head, products, queries);
+  return queries.count;
 }
 
-void Attend(const Head& head) {
-  constexpr size_t kMostQueries = kMostVectors * kLanes;
-  const Range keys = KeysSeen(head, {head.first_query, head.end_query - head.first_query});
-  const size_t value_stride = RoundUp(head.value_size, kTileRows);
-  const size_t key_floats = RoundUp((keys.count + kTileRows) * head.key_size + kLanes, kLanes);
-  const size_t value_floats = RoundUp((keys.count + kTileRows) * value_stride + kLanes, kLanes);
-  thread_local Buffer buffer;
-  Scratch scratch{};
-  scratch.keys = buffer.Reserve<float>(key_floats + value_floats +
-                                       (head.key_size + kKeyBlock + value_stride) * kMostQueries);
-  scratch.values = scratch.keys + key_floats;
-  scratch.queries = scratch.values + value_floats;
-  scratch.scores = scratch.queries + head.key_size * kMostQueries;
-  scratch.totals = scratch.scores + kKeyBlock * kMostQueries;
-  scratch.value_stride = value_stride;
-  scratch.first_key = keys.first;
-  Compact(head.keys, keys, head.key_size, head.key_size, scratch.keys);
-  Compact(head.values, keys, head.value_size, value_stride, scratch.values);
+size_t AttendSome(const Heads& head, Int16Products& products, Range queries) {
+  queries.count = std::min(queries.count, Int16Products::kTileVectors * kLanes);
+  AttendQueries<Int16Products::kTileVectors>(head, products, queries);
+  return queries.count;
+}
 
-  for (size_t first = head.first_query; first < head.end_query;) {
-    // Two tiles of two vectors are faster than one of three and one of one.
-    const size_t left = DivideUp(head.end_query - first, kLanes);
-    const size_t vectors = left == 4 ? 2 : std::min(left, kMostVectors);
-    const Range queries{first, std::min(vectors * kLanes, head.end_query - first)};
-    const auto attend = vectors == 1   ? &AttendQueries<1>
-                        : vectors == 2 ? &AttendQueries<2>
-                                       : &AttendQueries<3>;
-    attend(head, scratch, queries);
-    first += queries.count;
+template <class Products>
+void AttendWith(const Heads& heads) {
+  Products products(heads, KeysSeen(heads, {heads.first_query, heads.end_query - heads.first_query},
+                                    Products::kKeyAlignment));
+  Heads head = heads;
+  for (size_t index = 0; index < heads.count; ++index) {
+    for (size_t first = heads.first_query; first < heads.end_query;) {
+      first += AttendSome(head, products, {first, heads.end_query - first});
+    }
+    head.queries.data += heads.key_size;
+    head.out += heads.value_size;
+    if (head.bias.data != nullptr) head.bias.data += heads.bias_head_stride;
+    if (head.sinks != nullptr) ++head.sinks;
   }
+}
+
+void Attend(const Heads& heads) {
+  // With fewer, rounding the keys and padding the last tile cost more than int16 saves.
+  constexpr size_t kLeastQueriesToRound = 96;
+  const bool rounds =
+      heads.may_round && heads.end_query - heads.first_query >= kLeastQueriesToRound;
+  rounds ? AttendWith<Int16Products>(heads) : AttendWith<FloatProducts>(heads);
 }
 
 }  // namespace ingot::kernels::HWY_NAMESPACE
@@ -250,7 +202,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ingot::kernels {
 
-void Attend(const Head& head) { INGOT_DISPATCH(Attend)(head); }
+void Attend(const Heads& heads) { INGOT_DISPATCH(Attend)(heads); }
 
 }  // namespace ingot::kernels
 #endif

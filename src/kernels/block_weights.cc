@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/buffer.h"
+#include "base/sizes.h"
 #include "kernels/rounding.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -22,45 +23,48 @@ namespace ingot::kernels::HWY_NAMESPACE {
 // word is as wide as a weight of the arithmetic, and holds the weights of several consecutive
 // steps, the first in its top bits. Left there, a value is a signed number ready to be scaled.
 template <class Word, size_t kBits>
-void Expand(const WeightLayout& layout, const std::byte* stored, std::byte* panel) {
+void Expand(const WeightLayout& layout, const std::byte* stored, size_t blocks, size_t lookahead,
+            std::byte* weights) {
   constexpr size_t kParts = 8 * sizeof(Word) / kBits;
   const hn::ScalableTag<Word> words;
   const auto top_bits = hn::Set(words, static_cast<Word>(~0U << (8 * sizeof(Word) - kBits)));
   const size_t width = layout.tiles->columns * kLaneBytes / sizeof(Word);
   const size_t rows_per_block = layout.blocks.size * kBits / 8 / kLaneBytes;
-  const size_t blocks = layout.channels / layout.blocks.size;
   const auto* from = reinterpret_cast<const Word*>(stored);
-  auto* to = std::copy_n(from, width, reinterpret_cast<Word*>(panel));
-  from += width;
+  auto* to = reinterpret_cast<Word*>(weights);
   for (size_t block = 0; block < blocks; ++block) {
     const Word* scales = from;
+    for (size_t i = 0; i < width; i += kCacheLine / sizeof(Word))
+      __builtin_prefetch(from + i + lookahead / sizeof(Word), 0, 2);
     from += width;
     for (size_t row = 0; row < rows_per_block; ++row, from += width, to += kParts * width) {
       for (size_t i = 0; i < width; i += hn::Lanes(words)) {
         const auto scale = hn::Load(words, scales + i);
+        __builtin_prefetch(from + i + lookahead / sizeof(Word), 0, 2);
         auto word = hn::Load(words, from + i);
 #pragma GCC unroll 8
         for (size_t part = 0; part < kParts; ++part, word = hn::ShiftLeft<kBits>(word)) {
-          auto weights = word & top_bits;
+          auto values = word & top_bits;
           if constexpr (sizeof(Word) == 2) {
-            weights = hn::MulFixedPoint15(weights, scale);
+            values = hn::MulFixedPoint15(values, scale);
           } else {
-            weights =
-                hn::BitCast(words, hn::ConvertTo(kFloats, weights) * hn::BitCast(kFloats, scale));
+            values =
+                hn::BitCast(words, hn::ConvertTo(kFloats, values) * hn::BitCast(kFloats, scale));
           }
-          hn::Store(weights, words, to + part * width + i);
+          hn::Store(values, words, to + part * width + i);
         }
       }
     }
   }
 }
 
-void ExpandPanel(const WeightLayout& layout, const std::byte* stored, std::byte* panel) {
+void ExpandBlocks(const WeightLayout& layout, const std::byte* stored, size_t count,
+                  size_t lookahead, std::byte* weights) {
   const bool bytes = layout.blocks.bits == 8;
   const auto expand = layout.compute == Compute::kFp32
                           ? (bytes ? Expand<int32_t, 8> : Expand<int32_t, 4>)
                           : (bytes ? Expand<int16_t, 8> : Expand<int16_t, 4>);
-  expand(layout, stored, panel);
+  expand(layout, stored, count, lookahead, weights);
 }
 
 }  // namespace ingot::kernels::HWY_NAMESPACE
@@ -83,8 +87,8 @@ float Int16Step(const WeightLayout& layout, const int8_t* values, const float* s
     peak = std::max<double>(peak, std::abs(scales[block]) * (1 << (bits - 1)));
   }
   if (!std::isfinite(square)) return NAN;
-  return static_cast<float>(
-      std::max({peak / 16382, std::sqrt(square) / (46300 - std::sqrt(layout.channels)), 1e-30}));
+  return static_cast<float>(std::max(
+      {peak / kLargestInt16, std::sqrt(square) / LargestInt16Norm(layout.channels), 1e-30}));
 }
 
 // `lanes` is the column's first lane in a stored panel. Returns its step.
@@ -137,10 +141,11 @@ void StorePanels(const WeightLayout& layout, const BlockWeights& weights, std::b
 void StoreStartingSums(const WeightLayout& layout, std::byte* stored) {
   const size_t width = 2 * layout.tiles->columns;
   thread_local Buffer buffer;
-  auto* expanded = buffer.Reserve<int16_t>((layout.depth + 1) * width);
-  ExpandPanel(layout, stored, reinterpret_cast<std::byte*>(expanded));
+  auto* expanded = buffer.Reserve<int16_t>(layout.depth * width);
+  ExpandBlocks(layout, stored + width * sizeof(int16_t), layout.channels / layout.blocks.size, 0,
+               reinterpret_cast<std::byte*>(expanded));
   std::array<uint32_t, 2 * kMostTileColumns> terms{};
-  for (size_t lane = 1; lane <= layout.depth; lane += 2) {
+  for (size_t lane = 0; lane < layout.depth; lane += 2) {
     const int16_t* pair = expanded + lane * width;
     for (size_t i = 0; i < width; ++i) terms[i] += pair[i] * pair[width + i];
   }
@@ -174,8 +179,9 @@ void PackBlockWeights(const WeightLayout& layout, const BlockWeights& weights, s
   }
 }
 
-void ExpandPanel(const WeightLayout& layout, const std::byte* stored, std::byte* panel) {
-  INGOT_DISPATCH(ExpandPanel)(layout, stored, panel);
+void ExpandBlocks(const WeightLayout& layout, const std::byte* stored, size_t count,
+                  size_t lookahead, std::byte* weights) {
+  INGOT_DISPATCH(ExpandBlocks)(layout, stored, count, lookahead, weights);
 }
 
 void Dequantize(Blocks blocks, const uint8_t* values, const float* scales, const float* zeros,

@@ -22,8 +22,10 @@ bool CanKeepBlocks(Compute compute, size_t channels, Blocks blocks);
 // Fills `packed`, which is on a cache line and has layout.bytes.
 void PackBlockWeights(const WeightLayout& layout, const BlockWeights& weights, std::byte* packed);
 
-// Turns a stored panel into the one that tiles read.
-void ExpandPanel(const WeightLayout& layout, const std::byte* stored, std::byte* panel);
+// Turns `count` stored blocks of a panel into the weights that tiles read. It fetches what is
+// stored `lookahead` bytes further on.
+void ExpandBlocks(const WeightLayout& layout, const std::byte* stored, size_t count,
+                  size_t lookahead, std::byte* weights);
 
 // Writes `count` weights from one row of blocks. `zeros` has a number for each block.
 void Dequantize(Blocks blocks, const uint8_t* values, const float* scales, const float* zeros,

@@ -80,6 +80,7 @@ void RunExpert(const Mixture& mixture, const Task& task, const float* in, const 
                float* results) {
   const WeightLayout& up = mixture.up;
   const WeightLayout& down = mixture.down;
+  const std::byte* down_weights = mixture.down_weights + task.expert * down.bytes;
   thread_local Buffer wide_buffer;
   float* wide = wide_buffer.Reserve<float>(task.rows * up.columns);
   Multiply(CallingThread(), up,
@@ -87,7 +88,8 @@ void RunExpert(const Mixture& mixture, const Task& task, const float* in, const 
             .rows = task.rows,
             .weights = mixture.up_weights + task.expert * up.bytes,
             .out = wide,
-            .row_numbers = row_at + task.first});
+            .row_numbers = row_at + task.first,
+            .next_weights = down_weights});
   thread_local Buffer gated_buffer;
   float* gated = gated_buffer.Reserve<float>(task.rows * down.channels);
   for (size_t r = 0; r < task.rows; ++r) {
@@ -96,7 +98,7 @@ void RunExpert(const Mixture& mixture, const Task& task, const float* in, const 
   Multiply(CallingThread(), down,
            {.in = gated,
             .rows = task.rows,
-            .weights = mixture.down_weights + task.expert * down.bytes,
+            .weights = down_weights,
             .out = results + task.first * down.columns});
 }
 

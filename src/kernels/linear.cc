@@ -26,7 +26,7 @@ HWY_NOINLINE void Finish(const WeightLayout& layout, const Product& product,
   const size_t tile_columns = layout.tiles->columns;
   const size_t columns = std::min(tile_columns, layout.columns - column);
   const size_t stride = layout.columns;
-  const std::byte* const trailers = tile.rows + tile.depth * kLaneBytes;
+  const std::byte* const trailers = tile.row_terms;
   const size_t row_stride = tile.row_stride;
   const auto* const all_sums = static_cast<const float*>(tile.sums);
   const float* const factor = product.factor;
@@ -51,6 +51,15 @@ HWY_NOINLINE void Finish(const WeightLayout& layout, const Product& product,
       Store(y, out + at, lanes);
     }
   });
+}
+
+// Starts to load what Finish() will want of one tile, so that it arrives while the tile multiplies.
+HWY_INLINE void Fetch(const void* corner, const WeightLayout& layout, size_t rows) {
+  for (size_t r = 0; r < rows; ++r) {
+    for (size_t c = 0; c < layout.tiles->columns; c += kCacheLine / sizeof(float)) {
+      __builtin_prefetch(static_cast<const float*>(corner) + r * layout.columns + c, 0, 2);
+    }
+  }
 }
 
 struct PreparedRows {
@@ -93,11 +102,19 @@ PreparedRows Prepare(const WeightLayout& layout, const Product& product, size_t 
   return {prepared, stride};
 }
 
-// Multiplies a block of rows, which stays in the L2 cache, by a range of panels. While the tiles
-// share one panel, each fetches its share of the next from memory.
+// The steps of a panel that all tiles take before any goes on: as many as stay in the L1 cache.
+size_t SliceDepth(const WeightLayout& layout) {
+  constexpr size_t kSliceBytes = size_t{24} << 10;
+  const size_t unit =
+      layout.blocks.bits == 0 ? 2 : layout.depth / (layout.channels / layout.blocks.size);
+  const size_t slices = DivideUp(layout.depth * layout.tiles->columns * kLaneBytes, kSliceBytes);
+  return RoundUp(DivideUp(layout.depth, std::max<size_t>(slices, 1)), unit);
+}
+
+// Multiplies a block of rows, which stays in the L2 cache, by a range of panels. The weights are
+// one stream from memory, of which each tile fetches its share ahead of need.
 void MultiplyBlock(const WeightLayout& layout, const Product& product, size_t first_row,
                    size_t rows, size_t first_panel, size_t end_panel) {
-  alignas(kCacheLine) float sums[kMostTileRows * kMostTileColumns];
   const auto [block, row_stride] = Prepare(layout, product, first_row, rows);
   const bool integer = layout.compute != Compute::kFp32;
   decltype(&Finish<Activation::kNone, false>) finish = nullptr;
@@ -105,27 +122,63 @@ void MultiplyBlock(const WeightLayout& layout, const Product& product, size_t fi
     finish = integer ? &Finish<kActivation, true> : &Finish<kActivation, false>;
   });
 
+  const size_t step_bytes = layout.tiles->columns * kLaneBytes;
+  const size_t slice_depth = SliceDepth(layout);
   const size_t tiles = DivideUp(rows, layout.tiles->rows);
-  const size_t prefetch_stride =
-      std::min(kCacheLine, DivideUp(layout.panel_bytes, tiles * std::max<size_t>(layout.depth, 1)));
+  thread_local Buffer buffer;
+  std::byte* const expanded = buffer.Reserve((slice_depth + rows) * step_bytes);
+  std::byte* const sums = expanded + slice_depth * step_bytes;
+  const auto stored_bytes = [&](size_t steps) {
+    return steps * (layout.panel_bytes - step_bytes) / std::max<size_t>(layout.depth, 1);
+  };
+  const size_t lookahead = stored_bytes(slice_depth) + (size_t{8} << 10);
+  const size_t prefetch_stride = std::min(kCacheLine, DivideUp(stored_bytes(1), tiles));
+  const std::byte* const stream_end =
+      product.weights + layout.panel_offset + end_panel * layout.panel_bytes;
+
   for (size_t index = first_panel; index < end_panel; ++index) {
-    const std::byte* stored = product.weights + layout.panel_offset + index * layout.panel_bytes;
-    TileOperands tile{block,          row_stride, stored,
-                      layout.depth,   sums,       stored + layout.panel_bytes,
-                      prefetch_stride};
-    if (layout.blocks.bits != 0) {
-      thread_local Buffer buffer;
-      std::byte* expanded = buffer.Reserve((layout.depth + 1) * layout.tiles->columns * kLaneBytes);
-      ExpandPanel(layout, stored, expanded);
-      tile.panel = expanded;
-    }
-    for (size_t t = 0, row = first_row; t < tiles; ++t) {
-      const size_t height = rows / tiles + (t < rows % tiles ? 1 : 0);
-      layout.tiles->tiles[height - 1](tile);
-      finish(layout, product, tile, row, height, index * layout.tiles->columns);
-      row += height;
-      tile.rows += height * row_stride;
-      tile.prefetch += prefetch_stride * layout.depth;
+    const size_t column = index * layout.tiles->columns;
+    const std::byte* panel = product.weights + layout.panel_offset + index * layout.panel_bytes;
+    Fetch(product.weights + layout.step_offset + column * sizeof(float), layout, 1);
+    Fetch(product.weights + layout.bias_offset + column * sizeof(float), layout, 1);
+    for (size_t done = 0; done == 0 || done < layout.depth;
+         done += std::max<size_t>(slice_depth, 1)) {
+      const std::byte* stored = panel + step_bytes + stored_bytes(done);
+      TileOperands tile{block + done * kLaneBytes,
+                        row_stride,
+                        stored,
+                        std::min(slice_depth, layout.depth - done),
+                        done == 0 ? panel : nullptr,
+                        block + layout.depth * kLaneBytes,
+                        sums,
+                        stored + lookahead,
+                        prefetch_stride};
+      if (tile.prefetch >= stream_end) {
+        tile.prefetch = product.next_weights != nullptr
+                            ? product.next_weights + (tile.prefetch - stream_end)
+                            : stored;
+      }
+      if (layout.blocks.bits != 0) {
+        // With few rows there is little time between expansions, so the expansion fetches too.
+        ExpandBlocks(layout, stored,
+                     tile.depth * (layout.channels / layout.blocks.size) / layout.depth,
+                     tiles <= 2 ? lookahead : 0, expanded);
+        tile.weights = expanded;
+      }
+      const bool finishes = done + slice_depth >= layout.depth;
+      for (size_t t = 0, row = first_row; t < tiles; ++t) {
+        const size_t height = rows / tiles + (t < rows % tiles ? 1 : 0);
+        if (finishes && product.residual != nullptr)
+          Fetch(product.residual + row * layout.columns + column, layout, height);
+        layout.tiles->tiles[height - 1](tile);
+        if (finishes) finish(layout, product, tile, row, height, column);
+        if (slice_depth < layout.depth)
+          tile.sums = static_cast<std::byte*>(tile.sums) + height * step_bytes;
+        row += height;
+        tile.rows += height * row_stride;
+        tile.row_terms += height * row_stride;
+        tile.prefetch += prefetch_stride * tile.depth;
+      }
     }
   }
 }

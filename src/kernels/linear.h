@@ -19,6 +19,8 @@ struct Product {
   const float* residual = nullptr;  // Shaped like `out`, or null.
   // Which rows of `in` to take, or null for all in order.
   const uint32_t* row_numbers = nullptr;
+  // Weights that the same thread will use next, to be fetched during the last panel; or null.
+  const std::byte* next_weights = nullptr;
 };
 
 // A row's result has the same bits whatever the other rows and the number of threads.

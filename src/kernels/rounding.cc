@@ -37,16 +37,12 @@ HWY_INLINE void LoadBalanced(const Rounding& rounding, std::span<const float> ro
   }
 }
 
-// Adding 1.5 * 2^23 leaves the nearest integer in the low bits of a float.
 HWY_INLINE hn::Vec<decltype(kShorts)> RoundToShorts(const float* values, Floats inverse_step) {
-  const Floats magic = Splat(12582912.0f);
-  const Floats first = hn::MulAdd(Load(values), inverse_step, magic);
-  const Floats second = hn::MulAdd(Load(values + kLanes), inverse_step, magic);
-  return hn::ConcatEven(kShorts, hn::BitCast(kShorts, second), hn::BitCast(kShorts, first));
+  return hn::ConcatEven(kShorts,
+                        hn::BitCast(kShorts, RoundedBits(Load(values + kLanes), inverse_step)),
+                        hn::BitCast(kShorts, RoundedBits(Load(values), inverse_step)));
 }
 
-// The step keeps each value within 16383, so that two of them add in int16, and the row's norm
-// within sqrt(2^31), so that by Cauchy-Schwarz no dot product of two rows overflows.
 void RoundToInt16(const Rounding rounding, std::span<const float> row, size_t padded,
                   float* scratch, std::byte* out) {
   Floats largest[2] = {Splat(0), Splat(0)};
@@ -62,9 +58,8 @@ void RoundToInt16(const Rounding rounding, std::span<const float> row, size_t pa
   }
   const float norm = std::sqrt(hn::ReduceSum(kFloats, squares[0] + squares[1]));
   const float peak = hn::ReduceMax(kFloats, hn::Max(largest[0], largest[1]));
-  // Rounding can add sqrt(channels) / 2 to the norm.
-  const float most_norm = 46300 - std::sqrt(static_cast<float>(padded)) / 2;
-  const float step = std::max({peak / 16383, norm / most_norm, kSmallestStep});
+  const float step =
+      std::max({peak / kLargestInt16, norm / LargestInt16Norm(padded), kSmallestStep});
 
   const Floats inverse_step = Splat(1 / step);
   Ints products = hn::Zero(kInts);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -12,6 +13,13 @@ namespace ingot::kernels {
 inline constexpr size_t kRotationBlock = 128;
 // The most channels whose int8 products are sure to sum within int32.
 inline constexpr size_t kMostInt8Channels = size_t{1} << 17;
+
+// The bounds of an int16 row. Two of its values add within int16, and by Cauchy-Schwarz no dot
+// product of two rows leaves int32, even if rounding moves each value by 1.
+inline constexpr int kLargestInt16 = 16382;
+inline float LargestInt16Norm(size_t channels) {
+  return 46300 - std::sqrt(static_cast<float>(channels));
+}
 
 // How a row of floats becomes integers. Activations and weights go the same way.
 struct Rounding {

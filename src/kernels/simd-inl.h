@@ -68,6 +68,11 @@ HWY_INLINE Floats ExpOfNegative(Floats x) {
   return hn::IfThenZeroElse(exponent < Splat(-100.0f), Exp2InRange(exponent));
 }
 
+// The nearest integer to x * factor, in the low 16 bits, where adding 1.5 * 2^23 leaves it.
+HWY_INLINE Ints RoundedBits(Floats x, Floats factor) {
+  return hn::BitCast(kInts, hn::MulAdd(x, factor, Splat(12582912.0f)));
+}
+
 // Unlike Max, this keeps a NaN on every target.
 HWY_INLINE Floats Relu(Floats x) { return hn::IfThenZeroElse(x < Splat(0.0f), x); }
 

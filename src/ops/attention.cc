@@ -3,7 +3,6 @@
 #include "ops/attention.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/sizes.h"
 #include "kernels/rows.h"
@@ -20,7 +19,11 @@ struct Attention {
 
   AttentionSettings settings;
 
-  explicit Attention(const Node& node) : settings(AttentionSettings::From(node)) {}
+  bool may_round;
+
+  explicit Attention(const Node& node)
+      : settings(AttentionSettings::From(node)),
+        may_round(node.Text("compute", "fp32") != "fp32") {}
 
   void Infer(Inputs in, Outputs out) const {
     const std::array widths{CheckedMultiply(settings.heads, settings.key_size),
@@ -66,16 +69,20 @@ struct Attention {
     const Sizes bias_strides = bias != nullptr ? BroadcastStrides(*bias, 4) : Sizes(4, 0);
 
     const size_t parts = DivideUp(in[0].size(1), kQueriesPerTask);
-    threads.ParallelFor(in[0].size(0) * parts * heads, [&](size_t task) {
-      const size_t item = task / heads / parts;
-      const size_t first_query = task / heads % parts * kQueriesPerTask;
-      const size_t head = task % heads;
+    // Heads that share their keys prepare them once, unless that would leave a thread idle.
+    const size_t together =
+        in[0].size(0) * parts * settings.key_heads >= threads.count() ? group : 1;
+    threads.ParallelFor(in[0].size(0) * parts * heads / together, [&](size_t task) {
+      const size_t item = task * together / heads / parts;
+      const size_t first_query = task * together / heads % parts * kQueriesPerTask;
+      const size_t head = task * together % heads;
       const auto rows = [&](size_t input, size_t column) -> kernels::StridedRows {
         const Operand& x = in[input];
         return {x.as<float>() + item * x.count(1, 3) + settings.first_columns[input] + column,
                 x.size(2)};
       };
       kernels::Attend({
+          .count = together,
           .queries = rows(0, head * settings.key_size),
           .keys = rows(1, head / group * settings.key_size),
           .values = rows(2, head / group * settings.value_size),
@@ -83,6 +90,8 @@ struct Attention {
                        ? bias->as<float>() + item * bias_strides[0] + head * bias_strides[1]
                        : nullptr,
                    static_cast<size_t>(bias_strides[2])},
+          .bias_head_stride = static_cast<size_t>(bias_strides[1]),
+          .sinks = in.Find(4) != nullptr ? in[4].as<float>() + head : nullptr,
           .out = out[0].as<float>() + item * out[0].count(1, 3) + head * settings.value_size,
           .out_stride = out[0].size(2),
           .first_query = first_query,
@@ -93,7 +102,7 @@ struct Attention {
           .scale = settings.scale,
           .band = settings.band,
           .zero_if_blind = settings.zero_if_blind,
-          .sink = in.Find(4) != nullptr ? in[4].as<float>()[head] : -INFINITY,
+          .may_round = may_round,
       });
     });
   }
@@ -101,11 +110,15 @@ struct Attention {
 
 // ingot.Rotary(x, cosines, sines) turns pairs of elements in each head, where x is
 // [batch, length, heads * size] and the tables are [batch or 1, length, angles]. The attribute
-// "pairing" is "halves", "shared-halves" or "neighbours"; see kernels::Pairing.
+// "pairing" is "halves", "shared-halves" or "neighbours"; see kernels::Pairing. With the attribute
+// "columns", a first and an end, only those of x are taken.
 struct Rotary {
   kernels::Pairing pairing = kernels::Pairing::kHalves;
 
-  explicit Rotary(const Node& node) {
+  std::vector<int64_t> columns;
+
+  explicit Rotary(const Node& node)
+      : columns(node.Ints("columns").value_or(std::vector<int64_t>())) {
     const std::string name = node.Text("pairing", "halves");
     if (name == "shared-halves") pairing = kernels::Pairing::kSharedHalves;
     if (name == "neighbours") pairing = kernels::Pairing::kNeighbours;
@@ -122,21 +135,28 @@ struct Rotary {
       Agreed(in[1].shape[i], in[2].shape[i], "the sizes of the cosines and sines");
     }
     if (in[1].shape[0] != 1) Agreed(in[1].shape[0], in[0].shape[0], "the batch sizes");
+    const Dim width = columns.empty() ? in[0].shape[2] : columns.back() - columns.front();
+    if (!columns.empty() &&
+        (columns[0] < 0 || width.value() < 0 || !ProvablyAtMost(columns.back(), in[0].shape[2]))) {
+      throw DataError("the columns are outside {}", in[0]);
+    }
     if (!in[1].shape[2].is_concrete() || !Dim::Quotient(HeadSize(in), 2) ||
-        !Dim::Quotient(in[0].shape[2], HeadSize(in))) {
+        !Dim::Quotient(width, HeadSize(in))) {
       throw DataError("the angles {} do not fit the heads of {}", in[1], in[0]);
     }
-    out[0].Set(DType::kFloat32, in[0].shape);
+    out[0].Set(DType::kFloat32, {in[0].shape[0], in[0].shape[1], width});
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
-    const size_t width = in[0].size(2);
+    const size_t width = out[0].size(2);
+    const float* x = in[0].as<float>() + (columns.empty() ? 0 : columns[0]);
     const size_t size = HeadSize(in).value();
     threads.ParallelRanges(in[0].count(0, 2), kElementGrain / width, [&](size_t first, size_t end) {
       for (size_t row = first; row < end; ++row) {
         const size_t angles = row % in[1].count(0, 2) * in[1].size(2);
-        for (size_t at = row * width; at < (row + 1) * width; at += size) {
-          kernels::Rotate(pairing, in[0].as<float>() + at, in[1].as<float>() + angles,
-                          in[2].as<float>() + angles, size / 2, out[0].as<float>() + at);
+        for (size_t at = 0; at < width; at += size) {
+          kernels::Rotate(pairing, x + row * in[0].size(2) + at, in[1].as<float>() + angles,
+                          in[2].as<float>() + angles, size / 2,
+                          out[0].as<float>() + row * width + at);
         }
       }
     });

@@ -27,9 +27,9 @@ const OperatorKind* Registry::Find(std::string_view type) const {
 const OperatorKind* FindOperator(std::string_view type) {
   static const Registry kRegistry = [] {
     Registry registry;
-    for (const auto add : {AddAttention, AddBinary, AddCompress, AddExperts, AddQuantised,
-                           AddGathers, AddGenerators, AddMovement, AddNorms, AddProducts,
-                           AddReductions, AddRelativePositions, AddUnary, AddViews}) {
+    for (const auto add : {AddAttention, AddBinary, AddCompress, AddConvolution, AddExperts,
+                           AddQuantised, AddGathers, AddGenerators, AddMovement, AddNorms,
+                           AddProducts, AddReductions, AddRelativePositions, AddUnary, AddViews}) {
       add(registry);
     }
     return registry;

@@ -44,6 +44,7 @@ class Registry {
 void AddAttention(Registry& registry);
 void AddBinary(Registry& registry);
 void AddCompress(Registry& registry);
+void AddConvolution(Registry& registry);
 void AddExperts(Registry& registry);
 void AddQuantised(Registry& registry);
 void AddGathers(Registry& registry);

@@ -1,6 +1,7 @@
 // Products with constant weights, and what their tiles can do on the way out.
 
 #include <algorithm>
+#include <array>
 
 #include "ops/attention.h"
 #include "ops/products.h"
@@ -119,32 +120,47 @@ Replacement SplitColumns(Rewriter& graph, const Node& node) {
 // One product gives queries, keys and values, so their common input is rounded once.
 Replacement JoinProjections(Rewriter& graph, const Node& node) {
   if (!graph[node.outputs[0]].known()) return {};
-  std::vector<const Node*> parts;
+  std::array<const Node*, 3> rotaries{};
+  std::array<const Node*, 3> parts{};
   for (size_t i = 0; i < 3; ++i) {
-    parts.push_back(Affine(graph, node.inputs[i]));
+    rotaries[i] = graph.Producer(node.inputs[i], "ingot.Rotary");
+    if (rotaries[i] != nullptr &&
+        (graph.Readers(node.inputs[i]) > 1 || rotaries[i]->Ints("columns")))
+      return {};
+    parts[i] = Affine(graph, rotaries[i] != nullptr ? rotaries[i]->inputs[0] : node.inputs[i]);
     if (parts[i] == nullptr || parts[i]->input(kLinearRows) != parts[0]->input(kLinearRows) ||
-        !graph[parts[i]->input(kLinearWeights)].is_constant() ||
-        (i > 0 && parts[i] == parts[i - 1])) {
+        !graph[parts[i]->input(kLinearWeights)].is_constant()) {
       return {};
     }
   }
-  AttentionSettings settings = AttentionSettings::From(node);
   std::vector<ValueId> weights;
   std::vector<ValueId> biases;
-  int64_t first = 0;
-  for (size_t i = 0; i < 3; ++i) {
-    const int64_t columns = graph[node.inputs[i]].shape.back().value();
-    const ValueId bias = parts[i]->input(kLinearBias);
-    weights.push_back(parts[i]->input(kLinearWeights));
+  std::vector<int64_t> edges{0};
+  for (const Node* part : parts) {
+    const int64_t columns = graph[part->outputs[0]].shape.back().value();
+    const ValueId bias = part->input(kLinearBias);
+    weights.push_back(part->input(kLinearWeights));
     biases.push_back(bias != kNoValue ? bias
                                       : graph.Emit("ConstantOfShape", {graph.Ints({columns})}));
-    settings.first_columns[i] += std::exchange(first, first + columns);
+    edges.push_back(edges.back() + columns);
   }
   const ValueId joined = graph.Emit(
       "ingot.Linear", {parts[0]->input(kLinearRows), graph.Emit("Concat", weights, {{"axis", 0}}),
                        graph.Emit("Concat", biases, {{"axis", 0}})});
-  return {graph.Emit(node.type, {joined, joined, joined, node.input(3), node.input(4)},
-                     settings.ToAttributes())};
+  AttentionSettings settings = AttentionSettings::From(node);
+  std::vector<ValueId> inputs = node.inputs;
+  for (size_t i = 0; i < 3; ++i) {
+    if (rotaries[i] == nullptr) {
+      inputs[i] = joined;
+      settings.first_columns[i] += edges[i];
+      continue;
+    }
+    Node rotary = *rotaries[i];
+    rotary.attributes["columns"] = std::vector{edges[i], edges[i + 1]};
+    inputs[i] =
+        graph.Emit(rotary.type, {joined, rotary.inputs[1], rotary.inputs[2]}, rotary.attributes);
+  }
+  return {graph.Emit(node.type, inputs, settings.ToAttributes())};
 }
 
 }  // namespace

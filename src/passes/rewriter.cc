@@ -1,7 +1,10 @@
 #include "passes/rewriter.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "passes/facts.h"
 
@@ -57,19 +60,56 @@ void Rewriter::Visit(Node node) {
     if (!rule.types.empty() && std::ranges::count(rule.types, kept.type) == 0) continue;
     const Replacement replacement = rule.apply(*this, kept);
     if (replacement.empty() || replacement[0] == kNoValue) continue;
-    for (size_t i = 0; i < kept.outputs.size(); ++i) {
-      if (kept.outputs[i] == kNoValue) continue;
-      if (i >= replacement.size() || replacement[i] == kNoValue)
-        throw DataError("output {} is not supported", i + 1);
-      uses_[kept.outputs[i]].replacement = replacement[i];
-      uses_[replacement[i]].readers += uses_[kept.outputs[i]].readers;
-    }
-    CountReads(kept, -1);
+    Replace(kept, replacement);
     ++counts_[rule.name];
-    changed_ = true;
     return;
   }
+  // Exports repeat small computations in every layer.
+  if (const auto key = KeyOf(kept)) {
+    const auto [twin, is_first] = computed_.try_emplace(*key, kept.outputs[0]);
+    if (!is_first) return Replace(kept, {twin->second});
+  }
   for (const ValueId id : kept.outputs) NoteSymbols(id);
+}
+
+void Rewriter::Replace(const Node& node, const Replacement& replacement) {
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (node.outputs[i] == kNoValue) continue;
+    if (i >= replacement.size() || replacement[i] == kNoValue) {
+      throw DataError("output {} is not supported", i + 1);
+    }
+    uses_[node.outputs[i]].replacement = replacement[i];
+    uses_[replacement[i]].readers += uses_[node.outputs[i]].readers;
+  }
+  CountReads(node, -1);
+  changed_ = true;
+}
+
+// Equal for nodes that give the same. Small constants count by their contents.
+std::optional<std::string> Rewriter::KeyOf(const Node& node) const {
+  constexpr size_t kMostBytesCompared = 1024;
+  if (node.outputs.size() != 1 || !graph_.values[node.outputs[0]].known()) return std::nullopt;
+  const auto contents = [](const Tensor& tensor) {
+    return fmt::format("{}{}", Operand::Of(tensor), AsText(tensor.bytes()));
+  };
+  std::string key = fmt::format("{} {}", node.type, node.opset);
+  for (const ValueId id : node.inputs) {
+    const bool is_small = id != kNoValue && graph_.values[id].is_constant() &&
+                          graph_.values[id].bytes() <= kMostBytesCompared;
+    key += is_small ? " " + contents(graph_.values[id].constant) : fmt::format(" %{}", id);
+  }
+  for (const auto& [name, attribute] : node.attributes) {
+    key += fmt::format(" {:?}=", name) + std::visit(
+                                             [&]<class T>(const T& value) {
+                                               if constexpr (std::is_same_v<T, Tensor>) {
+                                                 return contents(value);
+                                               } else {
+                                                 return fmt::format("{}", std::tuple(value));
+                                               }
+                                             },
+                                             attribute);
+  }
+  return key;
 }
 
 void Rewriter::CountReads(const Node& node, int change) {

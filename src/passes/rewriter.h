@@ -28,8 +28,8 @@ using Rules = std::vector<Rule>;
 // How often each rule fired.
 using RuleCounts = std::map<std::string, int>;
 
-// Folds constants and applies the rules until nothing changes. Afterwards each value holds what is
-// known of it, and no node is unused.
+// Folds constants, merges equal nodes and applies the rules until nothing changes. Afterwards each
+// value holds what is known of it, and no node is unused.
 RuleCounts Rewrite(Threads& threads, Graph& graph, const Rules& rules);
 
 // One sweep over a graph, as rules see it. It copies the nodes in order, so all that a node reads
@@ -66,6 +66,8 @@ class Rewriter final : public Emitter {
   };
 
   void Visit(Node node);
+  void Replace(const Node& node, const Replacement& replacement);
+  std::optional<std::string> KeyOf(const Node& node) const;
   void CountReads(const Node& node, int change);
   void NoteSymbols(ValueId id);
   ValueId Resolve(ValueId id) const;
@@ -77,6 +79,7 @@ class Rewriter final : public Emitter {
   std::deque<Node> nodes_;
   std::vector<Use> uses_;
   std::map<Dim::Symbol, std::pair<ValueId, int64_t>> origins_;
+  std::map<std::string, ValueId> computed_;
   bool changed_ = false;
 };
 

@@ -7,7 +7,7 @@ namespace ingot {
 Rules AllRules() {
   Rules all;
   for (const auto part : {Expansions, Simplifications, LayoutRules, ActivationFusions, NormFusions,
-                          AttentionFusions, LinearFusions}) {
+                          AttentionFusions, StackedHeadRules, LinearFusions}) {
     for (Rule& rule : part()) all.push_back(std::move(rule));
   }
   return all;

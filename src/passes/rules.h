@@ -18,6 +18,7 @@ Rules ActivationFusions();
 Rules NormFusions();
 Rules LinearFusions();
 Rules AttentionFusions();
+Rules StackedHeadRules();
 
 // Whether a node that reduces or normalises works on the last axis alone.
 bool WorksOnLastAxis(const Rewriter& graph, const Node& node);

@@ -13,7 +13,7 @@ class Execution {
  public:
   Execution(const Plan& plan, Workspace& workspace, Threads& threads, const Call& call)
       : plan_(plan), graph_(plan.graph_), workspace_(workspace), threads_(threads), call_(call) {
-    workspace_.buffers.resize(plan.buffers_);
+    workspace_.arena.Reset(graph_.values.size());
     workspace_.operands.resize(graph_.values.size());
   }
 
@@ -25,6 +25,7 @@ class Execution {
       } catch (const Error& error) {
         throw Located(graph_.nodes[index].Label(), error);
       }
+      for (const ValueId id : plan_.steps_[index].dying) workspace_.arena.Free(id);
     }
     for (size_t sequence = 0; sequence < call_.sequences; ++sequence) {
       for (size_t i = 0; i < graph_.outputs.size(); ++i) {
@@ -57,7 +58,7 @@ class Execution {
     for (const Operand& part : Parts(id)) {
       bytes = CheckedAdd(bytes, CheckedByteSize(part.dtype, part.sizes()));
     }
-    std::byte* next = workspace_.buffers[plan_.buffer_of_[id]].Reserve(bytes);
+    std::byte* next = workspace_.arena.Allocate(id, bytes);
     for (Operand& part : Parts(id)) part.data = std::exchange(next, next + part.bytes());
   }
 
@@ -187,10 +188,8 @@ void Plan::Run(Threads& threads, const Call& call) const {
 
   Execution(*this, *workspace, threads, call).Run();
 
-  size_t bytes = 0;
-  for (const Buffer& buffer : workspace->buffers) bytes += buffer.capacity();
   const std::scoped_lock lock(idle_mutex_);
-  if (bytes <= kMostBytesKept) idle_.push_back(std::move(workspace));
+  if (workspace->arena.capacity() <= kMostBytesKept) idle_.push_back(std::move(workspace));
 }
 
 std::vector<Tensor> Plan::Run(Threads& threads, std::span<const Tensor> inputs) const {

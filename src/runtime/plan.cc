@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "base/error.h"
@@ -39,7 +40,7 @@ Plan::Plan(Graph graph) : graph_(std::move(graph)) {
     steps_.push_back({At(node.Label(), [&] { return kind.bind(node); }), kind.traits,
                       TakesAllRows(graph_, node, kind.traits)});
   }
-  AssignBuffers();
+  FindLifetimes();
 }
 
 Plan::~Plan() = default;
@@ -48,49 +49,26 @@ bool Plan::wants_many_rows() const {
   return std::ranges::any_of(steps_, [](const Step& step) { return step.traits.wants_many_rows; });
 }
 
-// A buffer is free once its last reader has run. The one freed last is taken first, since it is
-// the likeliest to be in cache.
-void Plan::AssignBuffers() {
-  std::vector<int> readers(graph_.values.size());
-  for (const Node& node : graph_.nodes) {
-    for (const ValueId id : node.inputs) {
-      if (id != kNoValue) ++readers[id];
-    }
-  }
-  for (const Graph::Port& output : graph_.outputs) ++readers[output.value];
-
-  buffer_of_.assign(graph_.values.size(), -1);
-  std::vector<int> pending;  // For each buffer, the reads still to come.
-  std::vector<int> free;
-  const auto take = [&](ValueId id) {
-    if (free.empty()) {
-      free.push_back(static_cast<int>(pending.size()));
-      pending.push_back(0);
-    }
-    buffer_of_[id] = free.back();
-    free.pop_back();
-  };
-  const auto add_reads = [&](ValueId id, int reads) {
-    if (id == kNoValue || buffer_of_[id] < 0) return;
-    if ((pending[buffer_of_[id]] += reads) == 0) free.push_back(buffer_of_[id]);
-  };
-
-  for (const Graph::Port& input : graph_.inputs) take(input.value);
-  for (const Graph::Port& input : graph_.inputs) add_reads(input.value, readers[input.value]);
+// A view keeps alive the value that it views.
+void Plan::FindLifetimes() {
+  constexpr size_t kNever = SIZE_MAX;
+  std::vector<ValueId> owner(graph_.values.size());
+  std::iota(owner.begin(), owner.end(), 0);
+  std::vector<size_t> last_use(graph_.values.size(), kNever);
   for (size_t index = 0; index < steps_.size(); ++index) {
     const Node& node = graph_.nodes[index];
-    for (const ValueId id : node.outputs) {
-      if (id == kNoValue) continue;
-      if (!steps_[index].traits.is_view) {
-        take(id);
-      } else if (node.input(0) != kNoValue) {
-        buffer_of_[id] = buffer_of_[node.input(0)];
+    if (steps_[index].traits.is_view) owner[node.outputs[0]] = owner[node.Needed(0)];
+    for (const auto* ids : {&node.inputs, &node.outputs}) {
+      for (const ValueId id : *ids) {
+        if (id != kNoValue) last_use[owner[id]] = index;
       }
     }
-    for (const ValueId id : node.outputs) add_reads(id, id == kNoValue ? 0 : readers[id]);
-    for (const ValueId id : node.inputs) add_reads(id, -1);
   }
-  buffers_ = pending.size();
+  for (const Graph::Port& output : graph_.outputs) last_use[owner[output.value]] = kNever;
+  for (ValueId id = 0; id < std::ssize(last_use); ++id) {
+    if (last_use[id] != kNever && !graph_.values[id].is_constant())
+      steps_[last_use[id]].dying.push_back(id);
+  }
 }
 
 }  // namespace ingot

@@ -35,7 +35,7 @@ struct Call {
   std::function<void(const StepEvent&)> observe = {};
 };
 
-// A graph bound to its operators, with a buffer assigned to each value. Any number of threads may
+// A graph bound to its operators, with the lifetime of each value. Any number of threads may
 // run it at once.
 class Plan {
  public:
@@ -55,14 +55,13 @@ class Plan {
     std::unique_ptr<Operator> op;
     Traits traits;
     bool takes_all_rows;
+    std::vector<ValueId> dying = {};  // Values whose memory nothing reads after this step.
   };
 
-  void AssignBuffers();
+  void FindLifetimes();
 
   Graph graph_;
-  std::vector<Step> steps_;     // One per node.
-  std::vector<int> buffer_of_;  // For each value; -1 for constants and their views.
-  size_t buffers_ = 0;
+  std::vector<Step> steps_;  // One per node.
 
   mutable std::mutex idle_mutex_;
   mutable std::vector<std::unique_ptr<Workspace>> idle_;

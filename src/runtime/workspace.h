@@ -3,13 +3,31 @@
 #include <vector>
 
 #include "base/buffer.h"
+#include "graph/node.h"
 #include "graph/operand.h"
 
 namespace ingot {
 
+// Memory for the values of one call at a time. Sizes are known only as a call goes, so buffers are
+// given out then, and kept for the next call.
+class Arena {
+ public:
+  // Frees everything, for a call over a graph of that many values.
+  void Reset(size_t values);
+  std::byte* Allocate(ValueId id, size_t bytes);
+  // Does nothing for a value that has no buffer.
+  void Free(ValueId id);
+  size_t capacity() const;
+
+ private:
+  std::vector<Buffer> buffers_;
+  std::vector<int> free_;       // The last was freed last.
+  std::vector<int> buffer_of_;  // For each value, or -1.
+};
+
 // All that one call writes to. It is kept for the next, so a warm run allocates nothing.
 struct Workspace {
-  std::vector<Buffer> buffers;
+  Arena arena;
   // For each value, an operand per sequence. Their data lies back to back.
   std::vector<std::vector<Operand>> operands;
   std::vector<Operand> stacked;

@@ -41,8 +41,9 @@ struct Problem {
             double{head.scale} * q[i * head.queries.stride + d] * k[j * head.keys.stride + d];
       }
     }
-    const double largest = std::max<double>(std::ranges::max(scores), head.sink);
-    double sum = std::exp(head.sink - largest);
+    const double sink = head.sinks != nullptr ? *head.sinks : -INFINITY;
+    const double largest = std::max(std::ranges::max(scores), sink);
+    double sum = std::exp(sink - largest);
     for (double& score : scores) sum += score = std::exp(score - largest);
     std::vector<double> row(head.value_size);
     for (size_t j = 0; j < head.key_count; ++j) {
@@ -53,6 +54,14 @@ struct Problem {
   }
 
   void ExpectPlainResult(double tolerance = 1e-5) {
+    head.may_round = true;
+    ExpectResultWithin(std::max(100 * tolerance, 2e-3));
+    head.may_round = false;
+    ExpectResultWithin(tolerance);
+  }
+
+  void ExpectResultWithin(double tolerance) {
+    std::ranges::fill(out, INFINITY);
     Attend(head);
     for (size_t i = head.first_query; i < head.end_query; ++i) {
       const std::vector<double> row = PlainRow(i);
@@ -65,7 +74,7 @@ struct Problem {
   }
 
   std::vector<float> q, k, v, out;
-  Head head;
+  Heads head;
 };
 
 TEST(Attend, MatchesAPlainLoop) {
@@ -78,7 +87,7 @@ TEST(Attend, MatchesAPlainLoop) {
 }
 
 TEST(Attend, SurvivesScoresThatWouldOverflowAnExponential) {
-  Problem problem(50, 300, 32, 32);
+  Problem problem(100, 300, 32, 32);
   problem.head.scale = 100;
   problem.ExpectPlainResult(1e-3);
 }
@@ -89,7 +98,6 @@ TEST(Attend, KeepsToItsBand) {
       Problem problem(length, length, 8, 8);
       problem.head.band = band;
       problem.ExpectPlainResult();
-      std::ranges::fill(problem.out, INFINITY);
       problem.head.first_query = length / 2;
       problem.ExpectPlainResult();
     }
@@ -99,8 +107,8 @@ TEST(Attend, KeepsToItsBand) {
 TEST(Attend, AddsABiasForEachKeyOrEachScore) {
   for (const size_t keys : kLengths) {
     for (const size_t stride : {size_t{0}, keys}) {
-      Problem problem(53, keys, 16, 16);
-      auto bias = RandomFloats(53 * keys, 3);
+      Problem problem(101, keys, 16, 16);
+      auto bias = RandomFloats(101 * keys, 3);
       // Hides whole blocks of keys, before any is seen.
       for (size_t i = 0; i < bias.size(); ++i) bias[i] = i % keys < keys / 2 ? -INFINITY : bias[i];
       problem.head.bias = {bias.data(), stride};
@@ -111,9 +119,39 @@ TEST(Attend, AddsABiasForEachKeyOrEachScore) {
 
 TEST(Attend, LetsASinkTakeItsShare) {
   for (const float sink : {-100.0f, 1.5f, 100.0f}) {
-    Problem problem(20, 130, 16, 16);
-    problem.head.sink = sink;
+    Problem problem(100, 130, 16, 16);
+    problem.head.sinks = &sink;
     problem.ExpectPlainResult();
+  }
+}
+
+TEST(Attend, DoesNotOverflowOnAlignedRows) {
+  Problem problem(100, 200, 128, 8);
+  for (auto* values : {&problem.q, &problem.k, &problem.v}) std::ranges::fill(*values, -3.0f);
+  problem.ExpectPlainResult();
+}
+
+TEST(Attend, GivesHeadsTheSameBitsTogetherAsAlone) {
+  for (const bool may_round : {false, true}) {
+    Problem problem(100, 100, 16, 16);
+    const auto bias = RandomFloats(2 * 100);
+    const std::array sinks{0.5f, 2.0f};
+    Heads& heads = problem.head;
+    heads.key_size = heads.value_size = 8;
+    heads.may_round = may_round;
+    for (size_t index = 2; index-- > 0;) {
+      heads.queries.data = problem.q.data() + 8 * index;
+      heads.out = problem.out.data() + 8 * index;
+      heads.bias.data = &bias[100 * index];
+      heads.sinks = &sinks[index];
+      Attend(heads);
+    }
+    const std::vector<float> alone = problem.out;
+    std::ranges::fill(problem.out, INFINITY);
+    heads.count = 2;
+    heads.bias_head_stride = 100;
+    Attend(heads);
+    EXPECT_EQ(problem.out, alone);
   }
 }
 

@@ -56,8 +56,15 @@ void ExpectExactSums(Compute compute, int largest, size_t rows, size_t depth) {
   Buffer buffer;
   auto* sums = buffer.Reserve<uint32_t>(rows * set.columns);
   const auto* weights = reinterpret_cast<const std::byte*>(panel.data());
-  set.tiles[rows - 1]({reinterpret_cast<const std::byte*>(packed_rows.data()),
-                       (depth + 1) * kLaneBytes, weights, depth, sums, weights, 0});
+  // In two parts, the second of which goes on from the first.
+  const auto* first_row = reinterpret_cast<const std::byte*>(packed_rows.data());
+  const size_t head = depth / 4 * 2;
+  for (const auto& [first, count] : {std::pair{size_t{0}, head}, {head, depth - head}}) {
+    set.tiles[rows - 1]({first_row + first * kLaneBytes, (depth + 1) * kLaneBytes,
+                         weights + (first + 1) * set.columns * kLaneBytes, count,
+                         first == 0 ? weights : nullptr, first_row + depth * kLaneBytes, sums,
+                         weights, 0});
+  }
   for (size_t i = 0; i < rows * set.columns; ++i) {
     uint32_t expected = 0;
     for (size_t k = 0; k < channels; ++k) expected += a[i / set.columns][k] * b[i % set.columns][k];

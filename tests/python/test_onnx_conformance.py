@@ -13,12 +13,12 @@ CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 # All that transformer exports use. Each must pass at least one test, and a test of it may be
 # refused only for its element type, or for an option named below.
 OPERATORS = set(
-    """Abs Add And ArgMax ArgMin Cast Ceil Clip Concat Constant ConstantOfShape Cos CumSum Div Equal
-    Erf Exp Expand Flatten Floor Gather GatherElements GatherND Gelu Gemm Greater GreaterOrEqual
-    Identity IsNaN Less LessOrEqual Log MatMul Max Min Mod Mul Neg Not Or Pad Pow RMSNormalization
-    Range Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape Round
-    Shape Sigmoid Sign Sin Size Slice Softmax Split Sqrt Squeeze Sub Sum Swish Tanh Tile Transpose
-    Trilu Unsqueeze Where Xor""".split()  # noqa: SIM905
+    """Abs Add And ArgMax ArgMin Cast Ceil Clip Concat Constant ConstantOfShape Conv Cos CumSum
+    Div Equal Erf Exp Expand Flatten Floor Gather GatherElements GatherND Gelu Gemm Greater
+    GreaterOrEqual Identity IsNaN Less LessOrEqual Log MatMul Max Min Mod Mul Neg Not Or Pad Pow
+    RMSNormalization Range Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd
+    ReduceSum Relu Reshape Round Shape Sigmoid Sign Sin Size Slice Softmax Split Sqrt Squeeze
+    Sub Sum Swish Tanh Tile Transpose Trilu Unsqueeze Where Xor""".split()  # noqa: SIM905
 )
 ACCEPTED_REFUSALS = (
     "element type",

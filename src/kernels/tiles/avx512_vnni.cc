@@ -21,19 +21,19 @@ template <size_t kRows>
   const std::byte* row = operands.rows;
   const std::byte* const end = row + operands.depth * kLaneBytes;
   const size_t row_stride = operands.row_stride;
-  const std::byte* panel = operands.panel;
+  const std::byte* panel = operands.weights;
   const std::byte* prefetch = operands.prefetch;
   const size_t prefetch_stride = operands.prefetch_stride;
 
   Vector sums[kRows][kVectors];
-  Unrolled<kRows * kVectors>([&](auto i) {
-    Vector& sum = sums[i / kVectors][i % kVectors];
-    sum = LoadVector<Vector>(panel + i % kVectors * sizeof(Vector));
-    if (i % kVectors < kWinogradVectors) {
-      asm("vpsubd %1, %0, %0" : "+v"(sum) : "v"(X86::Broadcast(end + i / kVectors * row_stride)));
-    }
-  });
-  for (panel += kStep; row != end; row += 2 * kLaneBytes, panel += 2 * kStep) {
+  LoadSums(operands, sums);
+  if (operands.start != nullptr) {
+    Unrolled<kRows * kWinogradVectors>([&](auto i) {
+      const Vector term = X86::Broadcast(operands.row_terms + i / kWinogradVectors * row_stride);
+      asm("vpsubd %1, %0, %0" : "+v"(sums[i / kWinogradVectors][i % kWinogradVectors]) : "v"(term));
+    });
+  }
+  for (; row != end; row += 2 * kLaneBytes, panel += 2 * kStep) {
     __builtin_prefetch(prefetch, 0, 2);
     __builtin_prefetch(prefetch + prefetch_stride, 0, 2);
     prefetch += 2 * prefetch_stride;

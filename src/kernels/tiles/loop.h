@@ -25,6 +25,18 @@ template <class Vector>
   return vector;
 }
 
+template <class Vector, size_t kRows, size_t kVectors>
+[[gnu::always_inline]] inline void LoadSums(const TileOperands& operands,
+                                            Vector (&sums)[kRows][kVectors]) {
+  const bool goes_on = operands.start == nullptr;
+  const auto* from = goes_on ? static_cast<const std::byte*>(operands.sums) : operands.start;
+  const size_t stride = goes_on ? kVectors * sizeof(Vector) : 0;
+  Unrolled<kRows * kVectors>([&](auto i) {
+    sums[i / kVectors][i % kVectors] =
+        LoadVector<Vector>(from + i / kVectors * stride + i % kVectors * sizeof(Vector));
+  });
+}
+
 // An arithmetic names its Vector and has Broadcast(address) and Add(sum, a, b), which adds the
 // product of each lane to `sum`.
 //
@@ -36,16 +48,14 @@ template <class Arithmetic, size_t kRows, size_t kVectors>
   constexpr size_t kStep = kVectors * sizeof(Vector);
   const std::byte* row = operands.rows;
   const size_t row_stride = operands.row_stride;
-  const std::byte* panel = operands.panel;
+  const std::byte* panel = operands.weights;
   const std::byte* prefetch = operands.prefetch;
   const size_t prefetch_stride = operands.prefetch_stride;
 
   Vector sums[kRows][kVectors];
-  Unrolled<kRows * kVectors>([&](auto i) {
-    sums[i / kVectors][i % kVectors] = LoadVector<Vector>(panel + i % kVectors * sizeof(Vector));
-  });
-  for (const std::byte* end = row + operands.depth * kLaneBytes; row != end; row += kLaneBytes) {
-    panel += kStep;
+  LoadSums(operands, sums);
+  for (const std::byte* end = row + operands.depth * kLaneBytes; row != end;
+       row += kLaneBytes, panel += kStep) {
     __builtin_prefetch(prefetch, 0, 2);
     prefetch += prefetch_stride;
     Vector weights[kVectors];

@@ -13,13 +13,17 @@ inline constexpr size_t kMostTileRows = 6;
 inline constexpr size_t kMostTileColumns = 64;
 
 struct TileOperands {
-  // Rows of `depth` lanes. With Winograd's identity, the lane after them is the row's own term.
+  // Rows of `depth` lanes.
   const std::byte* rows;
   size_t row_stride;  // In bytes.
-  // One lane per column: first the sums to start from, then the weights of each of `depth` steps.
-  const std::byte* panel;
+  // For each of `depth` steps, a lane per column.
+  const std::byte* weights;
   size_t depth;
-  // Receives the sums, float or int32, row by row.
+  // Where a product begins: a lane per column to start from, and for Winograd's identity the
+  // first row's own term, with the others `row_stride` apart. Null to go on from `sums`.
+  const std::byte* start;
+  const std::byte* row_terms;
+  // The sums, float or int32, row by row.
   void* sums;
   // Memory to bring into the cache meanwhile, `prefetch_stride` bytes for each step.
   const std::byte* prefetch;
