@@ -31,6 +31,12 @@ Dim Dim::UpTo(uint32_t most) {
   return dim;
 }
 
+Dim Dim::Capped(const Dim& size) {
+  Dim dim = Unknown();
+  if (size.is_symbol()) dim.capped_ = size.symbols_[0];
+  return dim;
+}
+
 double Dim::Least() const {
   if (is_concrete()) return static_cast<double>(offset_);
   const double low = most_ == 0 ? 0 : 1;

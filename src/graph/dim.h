@@ -22,7 +22,12 @@ class Dim {
   static Dim Unknown();
   // The same, known to be from 1 to `most`.
   static Dim UpTo(uint32_t most);
+  // The smaller of `size` and some positive number: a cut of a table to a sequence's length.
+  static Dim Capped(const Dim& size);
 
+  bool IsCapOf(const Dim& size) const {
+    return is_symbol() && size.is_symbol() && capped_ == size.symbols_[0];
+  }
   bool is_concrete() const { return scale_ == 0; }
   bool is_symbol() const { return scale_ == 1 && offset_ == 0 && symbols_[1] == 0; }
   // Of a concrete Dim.
@@ -50,6 +55,7 @@ class Dim {
   int64_t scale_ = 0;
   Symbols symbols_{};
   uint32_t most_ = 0;  // Of a single symbol; 0 if it has no bound.
+  Symbol capped_ = 0;
 };
 
 // For shape rules: an unknown size where the result has no exact form, an error on overflow.

@@ -114,6 +114,8 @@ struct Slice {
     }
     const auto from = Place(size, start);
     const auto to = Place(size, end);
+    if (!to && start == 0 && step == 1 && size.is_concrete() && size != 0)
+      return {0, Dim::Capped(end), 1};
     const auto span = from && to && step == 1 ? Dim::Difference(*to, *from) : std::nullopt;
     return {start, span && span->Least() >= 0 ? *span : Dim::Unknown(), step};
   }

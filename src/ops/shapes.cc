@@ -27,12 +27,13 @@ Shape Broadcast(const Shape& a, const Shape& b) {
   Shape result = a;
   for (size_t i = 0; i < b.size(); ++i) {
     Dim& dim = result[a.size() - b.size() + i];
-    if (dim == b[i] || b[i] == 1) continue;
+    // A capped size either equals the other, or is 1, or makes the run fail.
+    if (dim == b[i] || b[i] == 1 || b[i].IsCapOf(dim)) continue;
     if (dim != 1 && Differ(dim, b[i])) {
       throw DataError("the shapes [{}] and [{}] do not broadcast", fmt::join(a, ","),
                       fmt::join(b, ","));
     }
-    if (dim == 1 || b[i].is_concrete()) {
+    if (dim == 1 || b[i].is_concrete() || dim.IsCapOf(b[i])) {
       dim = b[i];
     } else if (!dim.is_concrete()) {
       dim = Dim::Unknown();  // Either may turn out to be 1.

@@ -31,14 +31,19 @@ Scaled PeelScale(const Rewriter& graph, ValueId value) {
   return {inner.x, inner.factor / graph[(*m)[kDivisor]].Number().value()};
 }
 
+// Something done to the scores: a bias added, or a Where that replaces some by a number so low that
+// adding it would do the same.
+struct Term {
+  const Node* node;
+  size_t scores_input;
+  double factor = 1;
+};
+
 struct Scores {
   ValueId queries;
   ValueId keys;  // Transposed.
   double scale;
-  std::vector<Scaled> biases;
-  // Where nodes that replace scores by a number so low that adding it would do the same, and
-  // which of their inputs the scores are.
-  std::vector<std::pair<const Node*, size_t>> masks;
+  std::vector<Term> terms;  // In the order that they apply.
 };
 
 std::optional<Scores> ReadScores(const Rewriter& graph, ValueId value, int depth_left = 6) {
@@ -52,34 +57,32 @@ std::optional<Scores> ReadScores(const Rewriter& graph, ValueId value, int depth
     scores = {queries.x, keys.x, queries.factor * keys.factor};
   }
   for (size_t side = 0; side < 2 && !scores; ++side) {
-    if (node->type == "Add") {
-      scores = ReadScores(graph, node->inputs[side], depth_left - 1);
-      if (scores) scores->biases.push_back({node->inputs[1 - side]});
-    } else if (node->type == "Where" && graph[node->inputs[2 - side]].bounds.high < -1e30) {
-      scores = ReadScores(graph, node->inputs[1 + side], depth_left - 1);
-      // A bias that is as low would make the sum overflow, where the Where hid it.
-      if (scores && (!scores->biases.empty() || !scores->masks.empty())) return std::nullopt;
-      if (scores) scores->masks.emplace_back(node, 1 + side);
-    }
+    const bool hides = node->type == "Where" && graph[node->inputs[2 - side]].bounds.high < -1e30;
+    if (!hides && (node->type != "Add" || node->inputs.size() != 2)) continue;
+    const size_t input = hides ? side + 1 : side;
+    scores = ReadScores(graph, node->inputs[input], depth_left - 1);
+    if (scores) scores->terms.push_back({node, input});
   }
-  if (!scores || (factor != 1 && !scores->masks.empty())) return std::nullopt;
+  if (!scores) return std::nullopt;
   scores->scale *= factor;
-  for (Scaled& bias : scores->biases) bias.factor *= factor;
+  for (Term& term : scores->terms) {
+    if (term.node->type == "Where" && factor != 1) return std::nullopt;
+    term.factor *= factor;
+  }
   return scores;
 }
 
+// What the terms make of scores that are all zero.
 ValueId EmitBias(Rewriter& graph, const Scores& scores) {
   ValueId total = kNoValue;
-  const auto add = [&](ValueId term) {
-    total = total == kNoValue ? term : graph.Emit("Add", {total, term});
-  };
-  for (const auto& [where, position] : scores.masks) {
-    std::vector<ValueId> inputs = where->inputs;
-    inputs[position] = graph.Float(0);
-    add(graph.Emit("Where", inputs));
-  }
-  for (const auto& [bias, factor] : scores.biases) {
-    add(graph.Emit("Mul", {bias, graph.Float(static_cast<float>(factor))}));
+  for (const auto& [node, scores_input, factor] : scores.terms) {
+    std::vector<ValueId> inputs = node->inputs;
+    inputs[scores_input] = total == kNoValue ? graph.Float(0) : total;
+    if (node->type == "Add") {
+      ValueId& bias = inputs[1 - scores_input];
+      bias = graph.Emit("Mul", {bias, graph.Float(static_cast<float>(factor))});
+    }
+    total = graph.Emit(node->type, inputs);
   }
   return total;
 }

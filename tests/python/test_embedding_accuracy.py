@@ -7,6 +7,8 @@ from sentence_transformers import SentenceTransformer
 import ingot
 from benchmarks import data
 
+pytestmark = pytest.mark.filterwarnings("ignore::ingot.TruncationWarning")
+
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
 ONNX_NAME = "Xenova/all-MiniLM-L6-v2"
 LIMITS = {"fp32": 1e-10, "auto": 2e-6, "int8": 1e-3}

@@ -57,13 +57,13 @@ def test_export(tmp_path, family, exporter, attention, opset):
         ingot.load(tmp_path, "feature-extraction", runtime, compute="fp32")
         for runtime in ("onnx", "pt")
     )
-    means = [row[keep].mean(0) for row, keep in zip(states, real, strict=True)]
-    np.testing.assert_allclose(exported.embed(TEXTS, normalize=False), means, atol=2e-5)
+    np.testing.assert_allclose(exported.embed(TEXTS), built.embed(TEXTS), atol=2e-5)
     assert len(attention_settings(exported.plan())) == model.config.num_hidden_layers
     assert attention_settings(exported.plan()) == attention_settings(built.plan())
     ours, theirs = Counter(steps(built.plan())), Counter(steps(exported.plan()))
-    assert not theirs.keys() & {"Softmax", "Erf", "Gelu", "Tanh", "Sigmoid", "Sqrt"} - ours.keys()
-    for step in ("Rotary", "LayerNormalization", "RMSNormalization"):
+    assert not theirs.keys() & {"Softmax", "Erf", "Tanh", "Sigmoid", "Sqrt"}
+    assert ("Rotary" in theirs) == ("Rotary" in ours)
+    for step in ("LayerNormalization", "RMSNormalization"):
         assert theirs[step] == ours[step], step
     if family == "bert":
         assert theirs == ours

@@ -11,7 +11,13 @@ from onnx import numpy_helper
 import ingot
 
 WEIGHTS = {"w": (8, 8), "u": (8, 8), "v": (8, 8), "wide": (8, 16), "g": (8,), "b": (8,)}
-WEIGHTS |= {"narrow": (8, 4), "rows": (5, 1), "sinks": (1, 2, 1, 1), "cos": (1, 1, 5, 4)}
+WEIGHTS |= {
+    "narrow_k": (8, 4),
+    "narrow_z": (8, 4),
+    "rows": (5, 1),
+    "sinks": (1, 2, 1, 1),
+    "cos": (1, 1, 5, 4),
+}
 WEIGHTS |= {"sin": (1, 1, 5, 4)}
 
 
@@ -69,7 +75,7 @@ def masked(condition):
 
 
 def repeated(name, axis, shape):
-    return f"""{heads(name + "h", "narrow", 1)} {name}u = Unsqueeze({name}h, [{axis}])
+    return f"""{heads(name + "h", "narrow_" + name, 1)} {name}u = Unsqueeze({name}h, [{axis}])
         {name}e = Expand({name}u, {shape}) {name} = Reshape({name}e, [0, 2, 5, 4]) """
 
 
@@ -142,6 +148,10 @@ CASES = {
     "attention": (attention("p = Softmax(s)"), PLAIN),
     "attention with a scaled bias": (
         attention("a = Add(rows, s) m = Mul(a, 3.0) p = Softmax(m)"),
+        PLAIN,
+    ),
+    "scores hidden after a bias": (
+        attention("a = Add(s, rows) c = Less(sinks, rows) m = Where(c, -3e38, a) p = Softmax(m)"),
         PLAIN,
     ),
     "a softmax over queries": (attention("p = Softmax<axis=2>(s)"), "-Attention"),
