@@ -157,7 +157,8 @@ void Output::Write(std::span<const Row> rows) {
   });
   std::string chunk;
   for (const std::string& row : encoded) {
-    if ((chunk += row).size() < kChunk && &row != &encoded.back()) continue;
+    chunk += row;
+    if (chunk.size() < kChunk && &row != &encoded.back()) continue;
     Append(chunk);
     chunk.clear();
   }

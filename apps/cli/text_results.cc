@@ -50,6 +50,7 @@ class Writer {
 
   std::string operator()(const std::vector<ScoredLabel>& labels) const {
     std::vector<Choice> choices;
+    choices.reserve(labels.size());
     for (const auto& [label, score, head] : labels) {
       choices.emplace_back(Inert(head.empty() ? label : head + ": " + label), score);
     }

@@ -22,7 +22,7 @@ bool MayAssumeAbsent(const fs::path& snapshot, const std::string& path) {
   const std::string name = fs::path(path).filename();
   // Without weights, a graph or a vocabulary, a load takes another one or fails. Without a file of
   // settings it would go on with defaults.
-  if (name != "modules.json" && !(name.ends_with(".json") && name.find("config") != name.npos)) {
+  if (name != "modules.json" && (!name.ends_with(".json") || name.find("config") == name.npos)) {
     return true;
   }
   // A file in a subfolder is asked for because a module names it.

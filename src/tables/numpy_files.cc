@@ -70,7 +70,8 @@ void NpzWriter::StartArray(const std::string& name, std::string_view type,
 
 void NpzWriter::Append(Bytes elements) {
   constexpr size_t kChunk = size_t{1} << 18;
-  if ((pending_ += AsText(elements)).size() >= kChunk) Flush();
+  pending_ += AsText(elements);
+  if (pending_.size() >= kChunk) Flush();
 }
 
 void NpzWriter::Flush() {

@@ -63,7 +63,7 @@ class Cutter {
 
 // `matcher` has TextPattern's ForEachMatch(). With `invert`, the delimiters are what it skips.
 template <class Matcher>
-auto SplitBy(Matcher matcher, Behavior behavior, bool invert = false) {
+auto SplitBy(const Matcher& matcher, Behavior behavior, bool invert = false) {
   return [=](AlignedText& text, Words& words) {
     Words finer;
     finer.reserve(text.bytes.size() / 4 + 4);
