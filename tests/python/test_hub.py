@@ -111,7 +111,7 @@ def test_a_download_goes_on_from_an_earlier_run(hub, left, ranges):
     ids=["short", "long", "wrong", "hash", "up", "down and up", "absolute"],
 )
 def test_a_bad_file_leaves_nothing(hub, body, listed, message):
-    hub.publish(NAME, FILES)
+    hub.publish(NAME, {"vocab.txt": VOCABULARY})
     hub.listed_as["vocab.txt"] = listed
     hub.intercept("/stored/", Reply(200, body))
     with pytest.raises(ingot.DataError, match=message):
@@ -147,7 +147,7 @@ def test_retries_end(hub):
     [
         ("revision", refusal(401, "RepoNotFound"), "no such model"),
         ("revision", refusal(404, "RevisionNotFound"), "no such revision"),
-        ("resolve", refusal(404, "EntryNotFound"), "vocab.txt: the hub has no such file"),
+        ("vocab", refusal(404, "EntryNotFound"), "vocab.txt: the hub has no such file"),
         ("resolve", refusal(403, "GatedRepo"), "gated"),
         ("revision", Reply(401), "missing or private"),
         ("revision", Reply(403, b'{"error": "Not in your region"}'), "Not in your region"),
