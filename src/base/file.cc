@@ -67,6 +67,21 @@ std::string FileIdentity(const std::filesystem::path& path) {
                      Nanoseconds(status.st_ctim));
 }
 
+void RequireBeside(const std::filesystem::path& data, const std::filesystem::path& model,
+                   const std::filesystem::path& folder) {
+  const auto resolved = [](const std::filesystem::path& path) {
+    std::error_code error;  // Opening the file will report it.
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
+  };
+  const auto is_in = [target = resolved(data)](const std::filesystem::path& place) {
+    return std::ranges::mismatch(place, target).in1 == place.end();
+  };
+  if (!is_in(resolved(folder)) && !is_in(resolved(model).parent_path())) {
+    throw DataError("{:?} is a link that leads out of the model's folder",
+                    data.filename().string());
+  }
+}
+
 std::filesystem::path Confined(std::string_view path) {
   std::filesystem::path parsed(path);
   const bool has_drive = path.size() >= 2 && path[1] == ':';

@@ -62,4 +62,9 @@ std::string FileIdentity(const std::filesystem::path& path);
 // the files of a cached hub snapshot are links that lead out of it.
 std::filesystem::path Confined(std::string_view path);
 
+// Refuses external data that is a link to somewhere outside both `folder` and the folder that the
+// model's own file leads to, which in a hub cache is where all its files lead.
+void RequireBeside(const std::filesystem::path& data, const std::filesystem::path& model,
+                   const std::filesystem::path& folder);
+
 }  // namespace ingot

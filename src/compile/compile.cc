@@ -46,46 +46,41 @@ double WorstError(const Check& check, std::span<const Tensor> exact,
   return worst;
 }
 
-// Returns whether that changed anything. Attention has no int8 form.
-bool SetAttention(Graph& graph, Compute compute) {
-  bool changed = false;
+void SetAttention(Graph& graph, Compute compute) {
   for (Node& node : graph.nodes) {
-    if (node.type != "ingot.Attention") continue;
-    const std::string name(Name(std::min(compute, Compute::kInt16)));
-    if (node.Text("compute", "fp32") == name) continue;
-    node.attributes["compute"] = name;
-    changed = true;
+    if (node.type == "ingot.Attention") node.attributes["compute"] = std::string(Name(compute));
   }
-  return changed;
 }
 
-// Moves products up a tier, the least exact first and twice as many each round, until the check
-// passes or all are fp32.
+// Moves products up until the check passes or all are fp32. It empties int8 before it takes from
+// int16: the least exact first, and twice as many each round.
 void KeepPromise(Threads& threads, const Check& check, std::span<const Tensor> exact,
                  std::vector<Product>& products, Compiled& compiled) {
   Graph& graph = compiled.graph;
-  std::vector<std::pair<double, Product*>> ranking;
-  for (size_t count = 1;; count *= 2) {
+  const auto passes = [&] {
     graph.RemoveUnused();
     compiled.error = WorstError(check, exact, RunSamples(threads, graph, check));
-    if (compiled.error <= check.limit) return;
-    if (count == 1) {
-      for (Product& product : products)
+    return compiled.error <= check.limit;
+  };
+  const auto passes_by_moving = [&](Compute from, Compute to) {
+    std::vector<std::pair<double, Product*>> ranking;
+    for (Product& product : products) {
+      if (product.compute() == from)
         ranking.emplace_back(product.OwnError(threads, graph), &product);
     }
-    std::erase_if(ranking,
-                  [](const auto& entry) { return entry.second->compute() == Compute::kFp32; });
-    const auto is_int8 = [](const Product& product) { return product.compute() == Compute::kInt8; };
-    if (std::ranges::none_of(products, is_int8) && SetAttention(graph, Compute::kFp32)) continue;
-    if (ranking.empty()) return;
     std::ranges::stable_sort(ranking, std::greater(),
                              [](const auto& entry) { return entry.first; });
-    for (auto& [error, product] : std::span(ranking).first(std::min(count, ranking.size()))) {
-      product->Pack(threads, graph,
-                    product->compute() == Compute::kInt8 ? Compute::kInt16 : Compute::kFp32);
-      error = product->OwnError(threads, graph);
+    for (size_t moved = 0; moved < ranking.size();) {
+      for (const size_t end = std::min(2 * moved + 1, ranking.size()); moved < end; ++moved) {
+        ranking[moved].second->Pack(threads, graph, to);
+      }
+      if (passes()) return true;
     }
-  }
+    return false;
+  };
+  if (passes() || passes_by_moving(Compute::kInt8, Compute::kInt16)) return;
+  SetAttention(graph, Compute::kFp32);
+  if (!passes()) passes_by_moving(Compute::kInt16, Compute::kFp32);
 }
 
 }  // namespace
@@ -108,7 +103,7 @@ Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* ch
 
   Compiled compiled{std::move(graph), products.size()};
   compiled.reach = reach;
-  SetAttention(compiled.graph, compute);
+  SetAttention(compiled.graph, std::min(compute, Compute::kInt16));  // It has no int8 form.
   // Routing is discontinuous: a router stays exact, and no check on samples can promise anything.
   const auto routes = [&](const Product& product) {
     return std::ranges::count(routers, compiled.graph.nodes[product.index()].outputs[0]) > 0;

@@ -83,7 +83,6 @@ void Product::Pack(Threads& threads, Graph& graph, Compute compute) {
 }
 
 double Product::OwnError(Threads& threads, const Graph& graph) const {
-  if (compute_ == Compute::kFp32) return 0;
   const auto multiply = [&](Compute compute, const Tensor& packed) {
     const size_t rows = some_rows_.size() / channels_;
     std::vector<float> result(rows * columns_);

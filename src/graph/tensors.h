@@ -45,7 +45,7 @@ void VisitReal(DType dtype, const Visitor& visitor) {
 template <class Visitor>
 void VisitNumber(DType dtype, const Visitor& visitor) {
   switch (dtype) {
-    case DType::kInt8:
+    case DType::kInt8:  // NOLINT(bugprone-branch-clone): the argument types differ.
       return visitor(int8_t());
     case DType::kInt16:
       return visitor(int16_t());

@@ -98,15 +98,7 @@ fs::path ModelFiles::Get(const std::string& path) {
 
 fs::path ModelFiles::GetExternalData(const std::string& graph, const std::string& location) {
   fs::path data = Get(PathIn(fs::path(graph).parent_path(), location));
-  std::error_code error;
-  const fs::path target = fs::weakly_canonical(data, error);
-  const auto is_in = [&](const fs::path& folder) {
-    return std::ranges::mismatch(folder, target).in1 == folder.end();
-  };
-  if (!repository_ && !is_in(fs::canonical(folder_, error)) &&
-      !is_in(fs::weakly_canonical(folder_ / graph, error).parent_path())) {
-    throw DataError("{:?} is a link that leads out of the model's folder", location);
-  }
+  if (!repository_) RequireBeside(data, folder_ / graph, folder_);
   return data;
 }
 

@@ -145,11 +145,12 @@ class Int16Products {
     float* zeros = std::fill_n(ones, longest, 1.0f);
     float* scratch = std::fill_n(zeros, longest, 0.0f);
     float* channels = scratch + longest;
-    const Rounding rounding{Compute::kInt16, ones, zeros, false};
+    Rounding rounding{Compute::kInt16, 2 * key_depth_, ones, zeros, false};
     for (size_t k = 0; k < keys.count; ++k) {
       RoundRow(rounding, {heads.keys.data + (keys.first + k) * heads.keys.stride, key_size_},
                scratch, keys_ + k * StrideOf(key_depth_));
     }
+    rounding.padded = kKeyBlock;
     for (size_t block = 0; block < blocks; ++block) {
       const size_t count = std::min(kKeyBlock, keys.count - block * kKeyBlock);
       if (count < kKeyBlock) std::fill_n(channels, value_size_ * kKeyBlock, 0.0f);

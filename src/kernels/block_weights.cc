@@ -19,7 +19,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::kernels::HWY_NAMESPACE {
 
-// A stored panel is the starting sums, then for each block a row of scales and its rows of words. A
+// A stored panel has for each block a row of scales and its rows of words. A
 // word is as wide as a weight of the arithmetic, and holds the weights of several consecutive
 // steps, the first in its top bits. Left there, a value is a signed number ready to be scaled.
 template <class Word, size_t kBits>
@@ -91,7 +91,7 @@ float Int16Step(const WeightLayout& layout, const int8_t* values, const float* s
       {peak / kLargestInt16, std::sqrt(square) / LargestInt16Norm(layout.channels), 1e-30}));
 }
 
-// `lanes` is the column's first lane in a stored panel. Returns its step.
+// `lanes` is the column's lane in the row of steps, which the weights follow. Returns its step.
 template <class Word, size_t kBits>
 float StoreColumn(const WeightLayout& layout, const int8_t* values, const float* scales,
                   Word* lanes) {
@@ -132,9 +132,10 @@ void StorePanels(const WeightLayout& layout, const BlockWeights& weights, std::b
       signed_values[k] = static_cast<int8_t>(ValueAt(source, kBits, k) - (1U << (kBits - 1)));
     }
     std::byte* panel = packed + layout.panel_offset + column / per_panel * layout.panel_bytes;
-    reinterpret_cast<float*>(packed + layout.step_offset)[column] = StoreColumn<Word, kBits>(
+    std::byte* step = panel + layout.row_bytes + column % per_panel * kLaneBytes;
+    *reinterpret_cast<float*>(step) = StoreColumn<Word, kBits>(
         layout, signed_values, weights.scales + column * (layout.channels / layout.blocks.size),
-        reinterpret_cast<Word*>(panel + column % per_panel * kLaneBytes));
+        reinterpret_cast<Word*>(step));
   }
 }
 
@@ -142,8 +143,8 @@ void StoreStartingSums(const WeightLayout& layout, std::byte* stored) {
   const size_t width = 2 * layout.tiles->columns;
   thread_local Buffer buffer;
   auto* expanded = buffer.Reserve<int16_t>(layout.depth * width);
-  ExpandBlocks(layout, stored + width * sizeof(int16_t), layout.channels / layout.blocks.size, 0,
-               reinterpret_cast<std::byte*>(expanded));
+  ExpandBlocks(layout, stored + WeightLayout::kHeaderRows * layout.row_bytes,
+               layout.channels / layout.blocks.size, 0, reinterpret_cast<std::byte*>(expanded));
   std::array<uint32_t, 2 * kMostTileColumns> terms{};
   for (size_t lane = 0; lane < layout.depth; lane += 2) {
     const int16_t* pair = expanded + lane * width;

@@ -17,38 +17,43 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::kernels::HWY_NAMESPACE {
 
-// Turns the sums of one tile into output, from `row` and `column` on. `tile` has its operands.
+// Where the sums of one tile go: out = activation(sums * steps + base) * factor + residual. The
+// last three have rows `stride` apart.
+struct Epilogue {
+  const float* steps;
+  const float* base;  // The bias, or what the earlier segments gave.
+  size_t base_stride;
+  const float* factor;
+  const float* residual;
+  float* out;
+  size_t stride;
+  size_t rows;
+  size_t columns;
+};
+
 template <Activation kActivation, bool kInteger>
-HWY_NOINLINE void Finish(const WeightLayout& layout, const Product& product,
-                         const TileOperands& tile, size_t row, size_t rows, size_t column) {
-  const auto* steps = reinterpret_cast<const float*>(product.weights + layout.step_offset) + column;
-  const auto* bias = reinterpret_cast<const float*>(product.weights + layout.bias_offset) + column;
-  const size_t tile_columns = layout.tiles->columns;
-  const size_t columns = std::min(tile_columns, layout.columns - column);
-  const size_t stride = layout.columns;
+HWY_NOINLINE void Finish(const TileOperands& tile, size_t tile_columns, const Epilogue& epilogue) {
+  const Epilogue e = epilogue;  // Copies, which no store below can alias.
   const std::byte* const trailers = tile.row_terms;
   const size_t row_stride = tile.row_stride;
-  const auto* const all_sums = static_cast<const float*>(tile.sums);
-  const float* const factor = product.factor;
-  const float* const residual = product.residual;
-  float* const out = product.out;
-  ForEachVector(columns, [&](size_t c, size_t lanes) HWY_ATTR {
-    const Floats column_step = Load(steps + c);
-    const Floats column_bias = Load(bias + c);
-    for (size_t r = 0; r < rows; ++r) {
-      const size_t at = (row + r) * stride + column + c;
-      Floats y = Load(all_sums + r * tile_columns + c);
+  const auto* const sums = static_cast<const float*>(tile.sums);
+  ForEachVector(e.columns, [&](size_t c, size_t lanes) HWY_ATTR {
+    const Floats column_step = Load(e.steps + c);
+    for (size_t r = 0; r < e.rows; ++r) {
+      const size_t at = r * e.stride + c;
+      const Floats base = Load(e.base + r * e.base_stride + c);
+      Floats y = Load(sums + r * tile_columns + c);
       if constexpr (kInteger) {
         const float step = reinterpret_cast<const RowTrailer*>(trailers + r * row_stride)->step;
         y = hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kInts, y)) * Splat(step), column_step,
-                       column_bias);
+                       base);
       } else {
-        y += column_bias;
+        y += base;
       }
       y = Activated<kActivation>(y);
-      if (factor != nullptr) y *= Load(factor + at, lanes);
-      if (residual != nullptr) y += Load(residual + at, lanes);
-      Store(y, out + at, lanes);
+      if (e.factor != nullptr) y *= Load(e.factor + at, lanes);
+      if (e.residual != nullptr) y += Load(e.residual + at, lanes);
+      Store(y, e.out + at, lanes);
     }
   });
 }
@@ -65,6 +70,7 @@ HWY_INLINE void Fetch(const void* corner, const WeightLayout& layout, size_t row
 struct PreparedRows {
   const std::byte* data;
   size_t stride;
+  size_t segment_stride;
 };
 
 // The rows as tiles read them: rounded, or else gathered unless they already lie in order.
@@ -77,29 +83,30 @@ PreparedRows Prepare(const WeightLayout& layout, const Product& product, size_t 
   };
   const bool integer = layout.compute != Compute::kFp32;
   if (!integer && product.row_numbers == nullptr) {
-    return {std::as_bytes(row_at(0)).data(), layout.channels * sizeof(float)};
+    return {std::as_bytes(row_at(0)).data(), layout.channels * sizeof(float), 0};
   }
   thread_local Buffer prepared_buffer;
   thread_local Buffer scratch_buffer;
+  const size_t length = layout.segment_channels;
   const size_t stride = layout.depth * kLaneBytes + kCacheLine;
-  std::byte* prepared = prepared_buffer.Reserve(rows * stride);
-  float* scratch = scratch_buffer.Reserve<float>(PaddedChannels(layout.compute, layout.channels));
-  const Rounding rounding{layout.compute, reinterpret_cast<const float*>(product.weights),
-                          reinterpret_cast<const float*>(product.weights + layout.shift_offset),
-                          layout.tiles->unsigned_rows};
+  std::byte* prepared = prepared_buffer.Reserve(layout.segments * rows * stride);
+  float* scratch = scratch_buffer.Reserve<float>(length);
+  const auto* scale = reinterpret_cast<const float*>(product.weights);
+  const auto* shift = reinterpret_cast<const float*>(product.weights + layout.shift_offset);
   for (size_t r = 0; r < rows; ++r) {
     // Scattered rows defeat the hardware's prefetcher.
     for (size_t k = 0; product.row_numbers != nullptr && r + 2 < rows && k < layout.channels;
          k += kCacheLine / sizeof(float)) {
       __builtin_prefetch(&row_at(r + 2)[k]);
     }
-    if (integer) {
-      RoundRow(rounding, row_at(r), scratch, prepared + r * stride);
-    } else {
-      std::ranges::copy(std::as_bytes(row_at(r)), prepared + r * stride);
+    if (!integer) std::ranges::copy(std::as_bytes(row_at(r)), prepared + r * stride);
+    for (size_t s = 0, k = 0; integer && s < layout.segments; ++s, k += length) {
+      RoundRow({layout.compute, length, scale + k, shift + k, layout.tiles->unsigned_rows},
+               row_at(r).subspan(k, std::min(length, layout.channels - k)), scratch,
+               prepared + (s * rows + r) * stride);
     }
   }
-  return {prepared, stride};
+  return {prepared, stride, rows * stride};
 }
 
 // The steps of a panel that all tiles take before any goes on: as many as stay in the L1 cache.
@@ -107,80 +114,142 @@ size_t SliceDepth(const WeightLayout& layout) {
   constexpr size_t kSliceBytes = size_t{24} << 10;
   const size_t unit =
       layout.blocks.bits == 0 ? 2 : layout.depth / (layout.channels / layout.blocks.size);
-  const size_t slices = DivideUp(layout.depth * layout.tiles->columns * kLaneBytes, kSliceBytes);
+  const size_t slices = DivideUp(layout.depth * layout.row_bytes, kSliceBytes);
   return RoundUp(DivideUp(layout.depth, std::max<size_t>(slices, 1)), unit);
 }
 
 // Multiplies a block of rows, which stays in the L2 cache, by a range of panels. The weights are
 // one stream from memory, of which each tile fetches its share ahead of need.
-void MultiplyBlock(const WeightLayout& layout, const Product& product, size_t first_row,
-                   size_t rows, size_t first_panel, size_t end_panel) {
-  const auto [block, row_stride] = Prepare(layout, product, first_row, rows);
-  const bool integer = layout.compute != Compute::kFp32;
-  decltype(&Finish<Activation::kNone, false>) finish = nullptr;
-  WithActivation(product.activation, [&]<Activation kActivation>() HWY_ATTR {
-    finish = integer ? &Finish<kActivation, true> : &Finish<kActivation, false>;
-  });
+class BlockProduct {
+ public:
+  BlockProduct(const WeightLayout& layout, const Product& product, size_t first_row, size_t rows,
+               size_t end_panel)
+      : layout_(layout),
+        product_(product),
+        first_row_(first_row),
+        rows_(rows),
+        prepared_(Prepare(layout, product, first_row, rows)),
+        slice_depth_(std::max<size_t>(SliceDepth(layout), 1)),
+        tiles_(DivideUp(rows, layout.tiles->rows)),
+        stream_end_(product.weights + layout.panel_offset + end_panel * layout.panel_bytes) {
+    const bool integer = layout.compute != Compute::kFp32;
+    WithActivation(product.activation, [&]<Activation kActivation>() HWY_ATTR {
+      finish_ = integer ? &Finish<kActivation, true> : &Finish<kActivation, false>;
+    });
+    thread_local Buffer buffer;
+    expanded_ = buffer.Reserve((slice_depth_ + 2 * rows) * layout.row_bytes);
+    sums_ = expanded_ + slice_depth_ * layout.row_bytes;
+    totals_ = reinterpret_cast<float*>(sums_ + rows * layout.row_bytes);
+  }
 
-  const size_t step_bytes = layout.tiles->columns * kLaneBytes;
-  const size_t slice_depth = SliceDepth(layout);
-  const size_t tiles = DivideUp(rows, layout.tiles->rows);
-  thread_local Buffer buffer;
-  std::byte* const expanded = buffer.Reserve((slice_depth + rows) * step_bytes);
-  std::byte* const sums = expanded + slice_depth * step_bytes;
-  const auto stored_bytes = [&](size_t steps) {
-    return steps * (layout.panel_bytes - step_bytes) / std::max<size_t>(layout.depth, 1);
-  };
-  const size_t lookahead = stored_bytes(slice_depth) + (size_t{8} << 10);
-  const size_t prefetch_stride = std::min(kCacheLine, DivideUp(stored_bytes(1), tiles));
-  const std::byte* const stream_end =
-      product.weights + layout.panel_offset + end_panel * layout.panel_bytes;
-
-  for (size_t index = first_panel; index < end_panel; ++index) {
-    const size_t column = index * layout.tiles->columns;
-    const std::byte* panel = product.weights + layout.panel_offset + index * layout.panel_bytes;
-    Fetch(product.weights + layout.step_offset + column * sizeof(float), layout, 1);
-    Fetch(product.weights + layout.bias_offset + column * sizeof(float), layout, 1);
-    for (size_t done = 0; done == 0 || done < layout.depth;
-         done += std::max<size_t>(slice_depth, 1)) {
-      const std::byte* stored = panel + step_bytes + stored_bytes(done);
-      TileOperands tile{block + done * kLaneBytes,
-                        row_stride,
-                        stored,
-                        std::min(slice_depth, layout.depth - done),
-                        done == 0 ? panel : nullptr,
-                        block + layout.depth * kLaneBytes,
-                        sums,
-                        stored + lookahead,
-                        prefetch_stride};
-      if (tile.prefetch >= stream_end) {
-        tile.prefetch = product.next_weights != nullptr
-                            ? product.next_weights + (tile.prefetch - stream_end)
-                            : stored;
-      }
-      if (layout.blocks.bits != 0) {
-        // With few rows there is little time between expansions, so the expansion fetches too.
-        ExpandBlocks(layout, stored,
-                     tile.depth * (layout.channels / layout.blocks.size) / layout.depth,
-                     tiles <= 2 ? lookahead : 0, expanded);
-        tile.weights = expanded;
-      }
-      const bool finishes = done + slice_depth >= layout.depth;
-      for (size_t t = 0, row = first_row; t < tiles; ++t) {
-        const size_t height = rows / tiles + (t < rows % tiles ? 1 : 0);
-        if (finishes && product.residual != nullptr)
-          Fetch(product.residual + row * layout.columns + column, layout, height);
-        layout.tiles->tiles[height - 1](tile);
-        if (finishes) finish(layout, product, tile, row, height, column);
-        if (slice_depth < layout.depth)
-          tile.sums = static_cast<std::byte*>(tile.sums) + height * step_bytes;
-        row += height;
-        tile.rows += height * row_stride;
-        tile.row_terms += height * row_stride;
-        tile.prefetch += prefetch_stride * tile.depth;
-      }
+  void MultiplyPanel(size_t index) const {
+    const size_t column = index * layout_.tiles->columns;
+    Fetch(Bias(column), layout_, 1);
+    for (size_t segment = 0; segment < layout_.segments; ++segment) {
+      const std::byte* header = product_.weights + layout_.panel_offset +
+                                index * layout_.panel_bytes + segment * layout_.segment_bytes;
+      for (size_t done = 0; done == 0 || done < layout_.depth; done += slice_depth_)
+        MultiplySlice(header, segment, done, column);
     }
   }
+
+ private:
+  const float* Bias(size_t column) const {
+    return reinterpret_cast<const float*>(product_.weights + layout_.bias_offset) + column;
+  }
+
+  size_t StoredBytes(size_t steps) const {
+    return steps * (layout_.segment_bytes - WeightLayout::kHeaderRows * layout_.row_bytes) /
+           std::max<size_t>(layout_.depth, 1);
+  }
+
+  // Those of the first tile.
+  TileOperands OperandsOf(const std::byte* header, size_t segment, size_t done) const {
+    const std::byte* rows = prepared_.data + segment * prepared_.segment_stride;
+    const std::byte* stored =
+        header + WeightLayout::kHeaderRows * layout_.row_bytes + StoredBytes(done);
+    const size_t lookahead = StoredBytes(slice_depth_) + (size_t{8} << 10);
+    TileOperands tile{.rows = rows + done * kLaneBytes,
+                      .row_stride = prepared_.stride,
+                      .weights = stored,
+                      .depth = std::min(slice_depth_, layout_.depth - done),
+                      .start = done == 0 ? header : nullptr,
+                      .row_terms = rows + layout_.depth * kLaneBytes,
+                      .sums = sums_,
+                      .prefetch = stored + lookahead,
+                      .prefetch_stride = std::min(
+                          kCacheLine, DivideUp(layout_.segment_bytes,
+                                               tiles_ * std::max<size_t>(layout_.depth, 1)))};
+    if (tile.prefetch >= stream_end_) {
+      tile.prefetch = product_.next_weights != nullptr
+                          ? product_.next_weights + (tile.prefetch - stream_end_)
+                          : stored;
+    }
+    if (layout_.blocks.bits != 0) {
+      // With few rows there is little time between expansions, so the expansion fetches too.
+      ExpandBlocks(layout_, stored,
+                   tile.depth * (layout_.channels / layout_.blocks.size) / layout_.depth,
+                   tiles_ <= 2 ? lookahead : 0, expanded_);
+      tile.weights = expanded_;
+    }
+    return tile;
+  }
+
+  void MultiplySlice(const std::byte* header, size_t segment, size_t done, size_t column) const {
+    const size_t width = layout_.tiles->columns;
+    const auto* steps = reinterpret_cast<const float*>(header + layout_.row_bytes);
+    const bool ends_segment = done + slice_depth_ >= layout_.depth;
+    const bool ends_product = ends_segment && segment + 1 == layout_.segments;
+    const size_t least_height = rows_ / tiles_;
+    const size_t taller = rows_ % tiles_;
+    TileOperands tile = OperandsOf(header, segment, done);
+    for (size_t t = 0, row = 0; t < tiles_; ++t) {
+      const size_t height = least_height + (t < taller ? 1 : 0);
+      const size_t at = (first_row_ + row) * layout_.columns + column;
+      const auto corner = [at](auto* matrix) { return matrix != nullptr ? matrix + at : nullptr; };
+      if (ends_product && product_.residual != nullptr)
+        Fetch(corner(product_.residual), layout_, height);
+      layout_.tiles->tiles[height - 1](tile);
+
+      float* totals = totals_ + row * width;
+      const float* base = segment == 0 ? Bias(column) : totals;
+      const size_t base_stride = segment == 0 ? 0 : width;
+      if (ends_product) {
+        finish_(tile, width,
+                {steps, base, base_stride, corner(product_.factor), corner(product_.residual),
+                 corner(product_.out), layout_.columns, height,
+                 std::min(width, layout_.columns - column)});
+      } else if (ends_segment) {
+        Finish<Activation::kNone, true>(
+            tile, width,
+            {steps, base, base_stride, nullptr, nullptr, totals, width, height, width});
+      }
+      row += height;
+      if (slice_depth_ < layout_.depth) tile.sums = sums_ + row * layout_.row_bytes;
+      tile.rows += height * tile.row_stride;
+      tile.row_terms += height * tile.row_stride;
+      tile.prefetch += tile.prefetch_stride * tile.depth;
+    }
+  }
+
+  const WeightLayout& layout_;
+  const Product& product_;
+  size_t first_row_;
+  size_t rows_;
+  PreparedRows prepared_;
+  size_t slice_depth_;
+  size_t tiles_;
+  const std::byte* stream_end_;
+  decltype(&Finish<Activation::kNone, false>) finish_ = nullptr;
+  std::byte* expanded_;
+  std::byte* sums_;
+  float* totals_;
+};
+
+void MultiplyBlock(const WeightLayout& layout, const Product& product, size_t first_row,
+                   size_t rows, size_t first_panel, size_t end_panel) {
+  const BlockProduct block(layout, product, first_row, rows, end_panel);
+  for (size_t index = first_panel; index < end_panel; ++index) block.MultiplyPanel(index);
 }
 
 }  // namespace ingot::kernels::HWY_NAMESPACE
@@ -196,12 +265,13 @@ void Multiply(Threads& threads, const WeightLayout& layout, const Product& produ
   constexpr size_t kLeastLanesPerThread = size_t{1} << 14;
   if (product.rows == 0) return;
 
-  const size_t lanes = product.rows * layout.depth * layout.columns;
+  const size_t depth = layout.segments * layout.depth;
+  const size_t lanes = product.rows * depth * layout.columns;
   const size_t workers = std::clamp<size_t>(lanes / kLeastLanesPerThread, 1, threads.count());
   const size_t row_parts = std::clamp<size_t>(product.rows / kLeastRowsPerThread, 1, workers);
   const size_t column_parts = std::min(workers / row_parts, layout.panels);
   const size_t most_rows =
-      std::max(kBlockBytes / ((layout.depth + 1) * kLaneBytes), 2 * kLeastRowsPerThread);
+      std::max(kBlockBytes / ((depth + 1) * kLaneBytes), 2 * kLeastRowsPerThread);
   const size_t blocks = RoundUp(DivideUp(product.rows, most_rows), row_parts);
   threads.ParallelFor(blocks * column_parts, [&](size_t task) {
     const size_t block = task / column_parts;

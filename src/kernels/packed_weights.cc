@@ -75,35 +75,42 @@ void PackFloatPanel(const WeightLayout& layout, const PlainWeights& weights, siz
   for (size_t k = 0; k < layout.channels; ++k) {
     const float* values =
         weights.values + first * weights.column_stride + k * weights.channel_stride;
-    float* lanes = panel + (k + 1) * layout.tiles->columns;
+    float* lanes = panel + (WeightLayout::kHeaderRows + k) * layout.tiles->columns;
     for (size_t c = 0; c < count; ++c) lanes[c] = values[c * weights.column_stride];
   }
 }
 
-void PackIntegerPanel(const WeightLayout& layout, const PlainWeights& weights,
-                      const Rounding& rounding, size_t first, size_t count, int32_t* panel,
-                      std::byte* packed) {
-  std::vector<float> values(layout.channels);
-  std::vector<float> scratch(PaddedChannels(layout.compute, layout.channels));
+// `inverse` undoes the balance of each channel.
+void PackIntegerPanel(const WeightLayout& layout, const PlainWeights& weights, const float* inverse,
+                      size_t first, size_t count, std::byte* panel, std::byte* packed) {
+  const size_t length = layout.segment_channels;
+  std::vector<float> values(layout.segments * length);
+  std::vector<float> scratch(length);
+  const std::vector<float> zeros(length);
   Buffer buffer;
   std::byte* rounded = buffer.Reserve(layout.depth * kLaneBytes + sizeof(RowTrailer));
   for (size_t c = 0, column = first; c < count; ++c, ++column) {
     for (size_t k = 0; k < layout.channels; ++k) {
       values[k] = weights.values[column * weights.column_stride + k * weights.channel_stride];
     }
-    RoundRow(rounding, values, scratch.data(), rounded);
-    RowTrailer trailer{};
-    std::memcpy(&trailer, rounded + layout.depth * kLaneBytes, sizeof(trailer));
-    panel[c] = StartingSum(layout, c, rounded, trailer);
-    for (size_t lane = 0; lane < layout.depth; ++lane) {
-      std::memcpy(&panel[(lane + 1) * layout.tiles->columns + c], rounded + lane * kLaneBytes,
-                  kLaneBytes);
+    for (size_t segment = 0; segment < layout.segments; ++segment) {
+      RoundRow(
+          {layout.compute, length, inverse + segment * length, zeros.data(), /*as_unsigned=*/false},
+          std::span(values).subspan(segment * length, length), scratch.data(), rounded);
+      RowTrailer trailer{};
+      std::memcpy(&trailer, rounded + layout.depth * kLaneBytes, sizeof(trailer));
+      std::byte* lanes = panel + segment * layout.segment_bytes + c * kLaneBytes;
+      *Part<int32_t>(lanes, 0) = StartingSum(layout, c, rounded, trailer);
+      *Part<float>(lanes, layout.row_bytes) = trailer.step;
+      for (size_t lane = 0; lane < layout.depth; ++lane) {
+        std::memcpy(lanes + (WeightLayout::kHeaderRows + lane) * layout.row_bytes,
+                    rounded + lane * kLaneBytes, kLaneBytes);
+      }
     }
-    Part<float>(packed, layout.step_offset)[column] = trailer.step;
     // The mean is taken out of the input before rounding, and its exact product joins the bias.
     if (weights.input_mean != nullptr) {
-      Part<float>(packed, layout.bias_offset)[column] += static_cast<float>(
-          std::transform_reduce(values.begin(), values.end(), weights.input_mean, 0.0));
+      Part<float>(packed, layout.bias_offset)[column] += static_cast<float>(std::transform_reduce(
+          weights.input_mean, weights.input_mean + layout.channels, values.begin(), 0.0));
     }
   }
 }
@@ -116,18 +123,24 @@ WeightLayout::WeightLayout(Compute compute, size_t channels, size_t columns, Blo
       columns(columns),
       blocks(blocks),
       tiles(&ActiveTiles(compute)) {
-  const size_t padded = PaddedChannels(compute, channels);
-  const size_t per_lane = compute == Compute::kInt8 ? 4 : compute == Compute::kInt16 ? 2 : 1;
-  depth = padded / per_lane;
-  panels = DivideUp(columns, tiles->columns);
+  // Shorter segments would gain little, as the bound on a single value takes over. These cost 7% on
+  // a BERT-base (Zen 5), and take its worst 1 - cosine over 500 sentences from 2e-5 to 2e-7.
+  constexpr size_t kLongestWhole = 512;
+  constexpr size_t kLongestSegment = 192;
+  if (compute == Compute::kInt16 && blocks.bits == 0 && channels > kLongestWhole) {
+    segments = DivideUp(channels, kLongestSegment);
+  }
+  segment_channels = PaddedChannels(compute, DivideUp(channels, segments));
+  depth = segment_channels / (compute == Compute::kInt8 ? 4 : compute == Compute::kInt16 ? 2 : 1);
+  row_bytes = tiles->columns * kLaneBytes;
   const size_t stored_rows =
       blocks.bits == 0 ? depth : channels / blocks.size + channels * blocks.bits / 8 / kLaneBytes;
-  panel_bytes = CheckedMultiply(stored_rows + 1, tiles->columns * kLaneBytes);
-  const size_t per_channel = compute == Compute::kFp32 ? 0 : padded * sizeof(float);
+  segment_bytes = CheckedMultiply(kHeaderRows + stored_rows, row_bytes);
+  panel_bytes = CheckedMultiply(segments, segment_bytes);
+  panels = DivideUp(columns, tiles->columns);
+  shift_offset = compute == Compute::kFp32 ? 0 : segments * segment_channels * sizeof(float);
+  bias_offset = 2 * shift_offset;
   const size_t per_column = RoundUp(columns, kMostTileColumns) * sizeof(float);
-  shift_offset = per_channel;
-  step_offset = shift_offset + per_channel;
-  bias_offset = step_offset + per_column;
   panel_offset = bias_offset + per_column;
   bytes = CheckedAdd(panel_offset, CheckedMultiply(panels, panel_bytes));
 }
@@ -141,7 +154,6 @@ void PackWeights(Threads& threads, const WeightLayout& layout, const PlainWeight
 
   const size_t padded = layout.shift_offset / sizeof(float);
   std::vector<float> inverse(padded);
-  const std::vector<float> zeros(padded);
   if (padded > 0) {
     const std::vector<float> balance = Balance(layout, weights);
     for (size_t k = 0; k < layout.channels; ++k) {
@@ -153,18 +165,17 @@ void PackWeights(Threads& threads, const WeightLayout& layout, const PlainWeight
     }
   }
 
-  const Rounding rounding{layout.compute, inverse.data(), zeros.data(), /*as_unsigned=*/false};
   threads.ParallelFor(layout.panels, [&](size_t index) {
     const size_t first = index * layout.tiles->columns;
     const size_t count = std::min(layout.tiles->columns, layout.columns - first);
     const size_t offset = layout.panel_offset + index * layout.panel_bytes;
-    const size_t unwritten = count < layout.tiles->columns ? layout.depth + 1 : 1;
-    std::memset(packed + offset, 0, unwritten * layout.tiles->columns * kLaneBytes);
+    std::memset(packed + offset, 0,
+                count < layout.tiles->columns ? layout.panel_bytes
+                                              : WeightLayout::kHeaderRows * layout.row_bytes);
     if (layout.compute == Compute::kFp32) {
       PackFloatPanel(layout, weights, first, count, Part<float>(packed, offset));
     } else {
-      PackIntegerPanel(layout, weights, rounding, first, count, Part<int32_t>(packed, offset),
-                       packed);
+      PackIntegerPanel(layout, weights, inverse.data(), first, count, packed + offset, packed);
     }
   });
 }

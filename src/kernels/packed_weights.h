@@ -16,8 +16,11 @@ struct Blocks {
 };
 
 // Where the parts of a packed weight matrix lie, for the active instruction set. In order: the
-// Rounding scale and shift of each channel, a step and a bias for each column, then the panels.
+// Rounding scale and shift of each channel, a bias for each column, then the panels. A panel has
+// for each segment a row of starting sums, a row of steps, and its weights.
 struct WeightLayout {
+  static constexpr size_t kHeaderRows = 2;
+
   WeightLayout(Compute compute, size_t channels, size_t columns, Blocks blocks = {});
 
   Compute compute;
@@ -25,11 +28,16 @@ struct WeightLayout {
   size_t columns;   // N: the length of an output row.
   Blocks blocks;
   const TileSet* tiles;
-  size_t depth;  // Lanes in a padded row.
+  // int16 must bound a row's norm, so the longer a row, the coarser its steps. A long one is cut
+  // into segments, each with steps and an int32 sum of its own.
+  size_t segments = 1;
+  size_t segment_channels;  // With padding.
+  size_t depth;             // The lanes of a segment of a row.
+  size_t row_bytes;         // Of a row of a panel.
+  size_t segment_bytes;     // As stored.
+  size_t panel_bytes;
   size_t panels;
-  size_t panel_bytes;  // As stored.
   size_t shift_offset;
-  size_t step_offset;
   size_t bias_offset;
   size_t panel_offset;
   size_t bytes;

@@ -43,8 +43,9 @@ HWY_INLINE hn::Vec<decltype(kShorts)> RoundToShorts(const float* values, Floats 
                         hn::BitCast(kShorts, RoundedBits(Load(values), inverse_step)));
 }
 
-void RoundToInt16(const Rounding rounding, std::span<const float> row, size_t padded,
-                  float* scratch, std::byte* out) {
+void RoundToInt16(const Rounding rounding, std::span<const float> row, float* scratch,
+                  std::byte* out) {
+  const size_t padded = rounding.padded;
   Floats largest[2] = {Splat(0), Splat(0)};
   Floats squares[2] = {Splat(0), Splat(0)};
   for (size_t i = 0; i < padded; i += 2 * kLanes) {
@@ -91,8 +92,9 @@ HWY_INLINE Floats MixLanes(Floats x) {
 }
 
 // The transform is left unnormalised: the step carries its factor of 1 / sqrt(kRotationBlock).
-void RoundToInt8(const Rounding rounding, std::span<const float> row, size_t padded, float* scratch,
+void RoundToInt8(const Rounding rounding, std::span<const float> row, float* scratch,
                  std::byte* out) {
+  const size_t padded = rounding.padded;
   constexpr size_t kVectors = kRotationBlock / kLanes;
   Floats largest = Splat(0);
   Floats witness = Splat(0);  // Every output of a block is non-finite if any input is.
@@ -147,7 +149,7 @@ void RoundRow(const Rounding& rounding, std::span<const float> row, float* scrat
               std::byte* out) {
   const auto round = rounding.compute == Compute::kInt8 ? INGOT_DISPATCH(RoundToInt8)
                                                         : INGOT_DISPATCH(RoundToInt16);
-  round(rounding, row, PaddedChannels(rounding.compute, row.size()), scratch, out);
+  round(rounding, row, scratch, out);
 }
 
 }  // namespace ingot::kernels

@@ -24,7 +24,8 @@ inline float LargestInt16Norm(size_t channels) {
 // How a row of floats becomes integers. Activations and weights go the same way.
 struct Rounding {
   Compute compute;  // int16 or int8.
-  // Each channel x becomes x * scale + shift first. Both have PaddedChannels() elements.
+  size_t padded;    // A result of PaddedChannels(), no less than the row's length.
+  // Each channel x becomes x * scale + shift first. Both have `padded` elements.
   const float* scale;
   const float* shift;
   // Stores int8 plus 128.
@@ -40,7 +41,7 @@ struct RowTrailer {
 // The channels of a row after padding with zeros.
 size_t PaddedChannels(Compute compute, size_t channels);
 
-// Writes PaddedChannels() integers, then a RowTrailer, to `out`, which is on a cache line.
+// Writes `padded` integers, then a RowTrailer, to `out`, which is on a cache line.
 // `scratch` has room for as many floats. Any two int16 rows have a dot product within int32.
 void RoundRow(const Rounding& rounding, std::span<const float> row, float* scratch, std::byte* out);
 

@@ -234,7 +234,13 @@ OnnxModel ReadOnnx(Bytes bytes, const DataLocator& locate) {
 }
 
 OnnxModel ReadOnnxFile(const std::filesystem::path& path, DataLocator locate) {
-  if (!locate) locate = [&](const auto& location) { return path.parent_path() / location; };
+  if (!locate) {
+    locate = [&](const auto& location) {
+      const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+      RequireBeside(folder / location, path, folder);
+      return folder / location;
+    };
+  }
   const auto file = MappedFile::OpenModelFile(path);
   return At(path.string(), [&] { return ReadOnnx(file->bytes(), locate); });
 }

@@ -13,7 +13,7 @@ using Floats = std::span<const float>;
 
 // The share of the promise that the samples may use up. They are few, and a model's logits move
 // most on the rare inputs that it is unsure of: over SST-2's 872 sentences, DistilBERT's worst
-// error is up to 7 times its samples' in int16, and 11 times in int8.
+// error is 3 times its samples' in int16, and 11 times in int8.
 double Margin(Task task, Compute compute) {
   if (task == Task::kEmbed) return 0.5;
   const bool has_few_scores = task == Task::kClassify || task == Task::kZeroShot;

@@ -18,7 +18,10 @@ constexpr auto kTexts = std::to_array<std::string_view>({
     "The harbour at Lisbon grew rich in the sixteenth century, when ships returned from India "
     "with pepper and cloth. After the earthquake of 1755 the lower town was rebuilt on a grid, "
     "with timber frames that were meant to sway rather than break. Engineers still study them, "
-    "because they show how much can be learned by trial before any theory exists.",
+    "because they show how much can be learned by trial before any theory exists. "
+    "Carpenters tested each design on a wooden model, around which soldiers marched in step to "
+    "make the ground shake. The streets were made wide enough for people to flee along, and every "
+    "house got a wall against fire that rose above its roof.",
     "Maria Okafor left Siemens in May to open a bakery near Lake Geneva.",
     "Not bad, I suppose, though it is hardly what the poster promised.",
     "slow , strange and only now and then rewarding",

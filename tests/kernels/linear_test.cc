@@ -126,6 +126,16 @@ INSTANTIATE_TEST_SUITE_P(Each, Linear,
                          testing::Values(Compute::kFp32, Compute::kInt16, Compute::kInt8),
                          [](const auto& info) { return std::string(Name(info.param)); });
 
+// Whole, such rows would err by 3e-5 of their norms at any length.
+TEST(Segments, KeepLongInt16RowsAsExactAsShortOnes) {
+  for (const size_t channels : {513, 768, 1200, 3072, 5000}) {
+    const Problem problem(13, channels, 70);
+    EXPECT_LT(problem.Error(problem.Run(Compute::kInt16, CallingThread())),
+              5e-4 / std::sqrt(channels))
+        << channels;
+  }
+}
+
 TEST(PackWeights, GainsFromTheInputsMeanAndDeviation) {
   Problem problem(20, 256, 64);
   std::vector<float> mean(256, 0);

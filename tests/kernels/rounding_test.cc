@@ -26,7 +26,7 @@ Rounded Round(const std::vector<float>& row) {
   std::vector<float> scratch(padded);
   Buffer buffer;
   T* out = buffer.Reserve<T>(padded + sizeof(RowTrailer));
-  RoundRow({compute, ones.data(), zeros.data(), false}, row, scratch.data(),
+  RoundRow({compute, padded, ones.data(), zeros.data(), false}, row, scratch.data(),
            reinterpret_cast<std::byte*>(out));
   Rounded rounded{{out, out + padded}};
   std::memcpy(&rounded.trailer, out + padded, sizeof(RowTrailer));

@@ -135,6 +135,13 @@ def test_external_data_is_read_beside_a_linked_model(external, tmp_path):
     np.testing.assert_array_equal(y, X @ WEIGHTS)
 
 
+def test_external_data_may_not_link_elsewhere(external, tmp_path, tmp_path_factory):
+    data = tmp_path / "w.data"
+    data.symlink_to(data.rename(tmp_path_factory.mktemp("other") / "w.data"))
+    with pytest.raises(ingot.DataError, match="leads out of the model's folder"):
+        ingot.Session(external)
+
+
 def test_short_external_data_is_named(external, tmp_path):
     (tmp_path / "w.data").write_bytes(b"1234")
     with pytest.raises(ingot.DataError, match=r"w\.data: the file is cut off"):
