@@ -111,14 +111,14 @@ struct Attention {
 // ingot.Rotary(x, cosines, sines) turns pairs of elements in each head, where x is
 // [batch, length, heads * size] and the tables are [batch or 1, length, angles]. The attribute
 // "pairing" is "halves", "shared-halves" or "neighbours"; see kernels::Pairing. With the attribute
-// "columns", a first and an end, only those of x are taken.
+// "span", a first and an end, only those of x are taken.
 struct Rotary {
   kernels::Pairing pairing = kernels::Pairing::kHalves;
 
   std::vector<int64_t> columns;
 
   explicit Rotary(const Node& node)
-      : columns(node.Ints("columns").value_or(std::vector<int64_t>())) {
+      : columns(node.Ints("span").value_or(std::vector<int64_t>())) {
     const std::string name = node.Text("pairing", "halves");
     if (name == "shared-halves") pairing = kernels::Pairing::kSharedHalves;
     if (name == "neighbours") pairing = kernels::Pairing::kNeighbours;

@@ -125,7 +125,7 @@ Replacement JoinProjections(Rewriter& graph, const Node& node) {
   for (size_t i = 0; i < 3; ++i) {
     rotaries[i] = graph.Producer(node.inputs[i], "ingot.Rotary");
     if (rotaries[i] != nullptr &&
-        (graph.Readers(node.inputs[i]) > 1 || rotaries[i]->Ints("columns")))
+        (graph.Readers(node.inputs[i]) > 1 || rotaries[i]->Ints("span")))
       return {};
     parts[i] = Affine(graph, rotaries[i] != nullptr ? rotaries[i]->inputs[0] : node.inputs[i]);
     if (parts[i] == nullptr || parts[i]->input(kLinearRows) != parts[0]->input(kLinearRows) ||
@@ -156,7 +156,7 @@ Replacement JoinProjections(Rewriter& graph, const Node& node) {
       continue;
     }
     Node rotary = *rotaries[i];
-    rotary.attributes["columns"] = std::vector{edges[i], edges[i + 1]};
+    rotary.attributes["span"] = std::vector{edges[i], edges[i + 1]};
     inputs[i] =
         graph.Emit(rotary.type, {joined, rotary.inputs[1], rotary.inputs[2]}, rotary.attributes);
   }
