@@ -141,16 +141,17 @@ class Int16Products {
     weight_panel_ = query_panel_ + (key_depth_ + 1) * kWidth;
 
     const size_t longest = std::max(2 * key_depth_, kKeyBlock);
-    float* ones = float_buffer.Reserve<float>(3 * longest + value_size_ * kKeyBlock);
+    float* ones = float_buffer.Reserve<float>(2 * longest + value_size_ * kKeyBlock);
     float* zeros = std::fill_n(ones, longest, 1.0f);
-    float* scratch = std::fill_n(zeros, longest, 0.0f);
-    float* channels = scratch + longest;
-    Rounding rounding{Compute::kInt16, 2 * key_depth_, ones, zeros, false};
-    for (size_t k = 0; k < keys.count; ++k) {
-      RoundRow(rounding, {heads.keys.data + (keys.first + k) * heads.keys.stride, key_size_},
-               scratch, keys_ + k * StrideOf(key_depth_));
+    float* channels = std::fill_n(zeros, longest, 0.0f);
+    {
+      Rounder rounder({Compute::kInt16, 2 * key_depth_, ones, zeros, false});
+      for (size_t k = 0; k < keys.count; ++k) {
+        rounder.Add({{heads.keys.data + (keys.first + k) * heads.keys.stride, key_size_},
+                     0,
+                     keys_ + k * StrideOf(key_depth_)});
+      }
     }
-    rounding.padded = kKeyBlock;
     for (size_t block = 0; block < blocks; ++block) {
       const size_t count = std::min(kKeyBlock, keys.count - block * kKeyBlock);
       if (count < kKeyBlock) std::fill_n(channels, value_size_ * kKeyBlock, 0.0f);
@@ -158,9 +159,11 @@ class Int16Products {
           heads.values.data + (keys.first + block * kKeyBlock) * heads.values.stride,
           heads.values.stride, count, value_size_,
           [&](size_t d, size_t k, Floats x) HWY_ATTR { Store(x, channels + d * kKeyBlock + k); });
+      Rounder rounder({Compute::kInt16, kKeyBlock, ones, zeros, false});
       for (size_t d = 0; d < value_size_; ++d) {
-        RoundRow(rounding, {channels + d * kKeyBlock, kKeyBlock}, scratch,
-                 values_ + (block * value_size_ + d) * StrideOf(kValueDepth));
+        rounder.Add({{channels + d * kKeyBlock, kKeyBlock},
+                     0,
+                     values_ + (block * value_size_ + d) * StrideOf(kValueDepth)});
       }
     }
   }
@@ -198,7 +201,7 @@ class Int16Products {
 
   static constexpr size_t StrideOf(size_t depth) { return depth * kLaneBytes + kCacheLine; }
 
-  // As RoundRow() does a row, rounds each column of `count` rows, after padding them with zeros.
+  // As a Rounder does a row, rounds each column of `count` rows, after padding them with zeros.
   HWY_INLINE void RoundColumns(float* rows, size_t count, size_t depth, int32_t* panel,
                                Floats (&steps)[kTileVectors]) const {
     const hn::ScalableTag<int16_t> shorts;
@@ -216,13 +219,8 @@ class Int16Products {
     }
 #pragma GCC unroll 4
     for (size_t v = 0; v < kTileVectors; ++v) {
-      const Floats norm = hn::Sqrt(squares[v]);
-      // The floor is high enough that no sum times a step is a slow denormal.
-      const Floats step = hn::Max(hn::Max(peaks[v] * Splat(1.0f / kLargestInt16),
-                                          norm * Splat(1 / LargestInt16Norm(2 * depth))),
-                                  Splat(1e-20f));
-      steps[v] = hn::MulAdd(norm, Splat(0), step);  // NaN unless the column is finite.
-      const Floats inverse = Splat(1) / step;
+      steps[v] = Int16Steps(peaks[v], squares[v], 2 * depth);
+      const Floats inverse = Splat(1) / steps[v];
       const auto pair = [&](size_t lane) HWY_ATTR {
         const float* x = rows + 2 * lane * kWidth + v * kLanes;
         const Ints second = hn::ShiftLeft<16>(RoundedBits(Load(x + kWidth), inverse));

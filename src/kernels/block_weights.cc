@@ -74,7 +74,7 @@ HWY_AFTER_NAMESPACE();
 namespace ingot::kernels {
 namespace {
 
-// The step that keeps a column within the bounds of RoundRow(). Rounding a scale, and then a
+// The step that keeps a column within the bounds of an int16 row. Rounding a scale, and then a
 // weight, moves the weight by at most 1.
 float Int16Step(const WeightLayout& layout, const int8_t* values, const float* scales) {
   const auto [bits, size] = layout.blocks;

@@ -86,24 +86,22 @@ PreparedRows Prepare(const WeightLayout& layout, const Product& product, size_t 
     return {std::as_bytes(row_at(0)).data(), layout.channels * sizeof(float), 0};
   }
   thread_local Buffer prepared_buffer;
-  thread_local Buffer scratch_buffer;
   const size_t length = layout.segment_channels;
   const size_t stride = layout.depth * kLaneBytes + kCacheLine;
   std::byte* prepared = prepared_buffer.Reserve(layout.segments * rows * stride);
-  float* scratch = scratch_buffer.Reserve<float>(length);
   const auto* scale = reinterpret_cast<const float*>(product.weights);
   const auto* shift = reinterpret_cast<const float*>(product.weights + layout.shift_offset);
+  Rounder rounder({layout.compute, length, scale, shift, layout.tiles->unsigned_rows});
   for (size_t r = 0; r < rows; ++r) {
-    // Scattered rows defeat the hardware's prefetcher.
-    for (size_t k = 0; product.row_numbers != nullptr && r + 2 < rows && k < layout.channels;
+    // Scattered rows defeat the hardware's prefetcher. The rounder reads them some rows later.
+    for (size_t k = 0; product.row_numbers != nullptr && k < layout.channels;
          k += kCacheLine / sizeof(float)) {
-      __builtin_prefetch(&row_at(r + 2)[k]);
+      __builtin_prefetch(&row_at(r)[k], 0, 2);
     }
     if (!integer) std::ranges::copy(std::as_bytes(row_at(r)), prepared + r * stride);
     for (size_t s = 0, k = 0; integer && s < layout.segments; ++s, k += length) {
-      RoundRow({layout.compute, length, scale + k, shift + k, layout.tiles->unsigned_rows},
-               row_at(r).subspan(k, std::min(length, layout.channels - k)), scratch,
-               prepared + (s * rows + r) * stride);
+      rounder.Add({row_at(r).subspan(k, std::min(length, layout.channels - k)), k,
+                   prepared + (s * rows + r) * stride});
     }
   }
   return {prepared, stride, rows * stride};

@@ -85,18 +85,22 @@ void PackIntegerPanel(const WeightLayout& layout, const PlainWeights& weights, c
                       size_t first, size_t count, std::byte* panel, std::byte* packed) {
   const size_t length = layout.segment_channels;
   std::vector<float> values(layout.segments * length);
-  std::vector<float> scratch(length);
-  const std::vector<float> zeros(length);
+  const std::vector<float> zeros(values.size());
+  const size_t stride = layout.depth * kLaneBytes + kCacheLine;
   Buffer buffer;
-  std::byte* rounded = buffer.Reserve(layout.depth * kLaneBytes + sizeof(RowTrailer));
+  std::byte* const all_rounded = buffer.Reserve(layout.segments * stride);
+  Rounder rounder({layout.compute, length, inverse, zeros.data(), /*as_unsigned=*/false});
   for (size_t c = 0, column = first; c < count; ++c, ++column) {
     for (size_t k = 0; k < layout.channels; ++k) {
       values[k] = weights.values[column * weights.column_stride + k * weights.channel_stride];
     }
     for (size_t segment = 0; segment < layout.segments; ++segment) {
-      RoundRow(
-          {layout.compute, length, inverse + segment * length, zeros.data(), /*as_unsigned=*/false},
-          std::span(values).subspan(segment * length, length), scratch.data(), rounded);
+      rounder.Add(
+          {{&values[segment * length], length}, segment * length, all_rounded + segment * stride});
+    }
+    rounder.Flush();
+    for (size_t segment = 0; segment < layout.segments; ++segment) {
+      const std::byte* rounded = all_rounded + segment * stride;
       RowTrailer trailer{};
       std::memcpy(&trailer, rounded + layout.depth * kLaneBytes, sizeof(trailer));
       std::byte* lanes = panel + segment * layout.segment_bytes + c * kLaneBytes;

@@ -4,7 +4,9 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <utility>
 
+#include "base/buffer.h"
 #include "base/sizes.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -19,12 +21,10 @@ namespace ingot::kernels::HWY_NAMESPACE {
 inline constexpr hn::ScalableTag<int16_t> kShorts;
 inline constexpr hn::ScalableTag<int8_t> kBytes;
 
-// Smaller values would have squares that underflow, and so a norm that does not bound them.
-constexpr float kSmallestStep = 1e-20f;
-
 template <size_t kCount>
-HWY_INLINE void LoadBalanced(const Rounding& rounding, std::span<const float> row, size_t first,
+HWY_INLINE void LoadBalanced(const Rounding& rounding, const RowToRound& job, size_t first,
                              Floats (&block)[kCount]) {
+  const std::span<const float> row = job.values;
   if (first + kCount * kLanes <= row.size()) {
     for (size_t v = 0; v < kCount; ++v) block[v] = Load(&row[first + v * kLanes]);
   } else {
@@ -32,7 +32,7 @@ HWY_INLINE void LoadBalanced(const Rounding& rounding, std::span<const float> ro
       block[v] = i < row.size() ? Load(&row[i], row.size() - i) : Splat(0);
     }
   }
-  for (size_t v = 0, i = first; v < kCount; ++v, i += kLanes) {
+  for (size_t v = 0, i = job.first_channel + first; v < kCount; ++v, i += kLanes) {
     block[v] = hn::MulAdd(block[v], Load(rounding.scale + i), Load(rounding.shift + i));
   }
 }
@@ -43,37 +43,70 @@ HWY_INLINE hn::Vec<decltype(kShorts)> RoundToShorts(const float* values, Floats 
                         hn::BitCast(kShorts, RoundedBits(Load(values), inverse_step)));
 }
 
-void RoundToInt16(const Rounding rounding, std::span<const float> row, float* scratch,
-                  std::byte* out) {
-  const size_t padded = rounding.padded;
-  Floats largest[2] = {Splat(0), Splat(0)};
-  Floats squares[2] = {Splat(0), Splat(0)};
-  for (size_t i = 0; i < padded; i += 2 * kLanes) {
-    Floats pair[2];
-    LoadBalanced(rounding, row, i, pair);
-    for (size_t v = 0; v < 2; ++v) {
-      largest[v] = hn::Max(largest[v], hn::Abs(pair[v]));
-      squares[v] = hn::MulAdd(pair[v], pair[v], squares[v]);
-      Store(pair[v], scratch + i + v * kLanes);
+// Lane i of the result combines all lanes of vector i, in an order that is the same for every i.
+template <class D, class Combine>
+HWY_INLINE hn::Vec<D> ReduceEach(D tag, hn::Vec<D> (&vectors)[kLanes], const Combine& combine) {
+#pragma GCC unroll 4
+  for (size_t count = kLanes / 2; count > 0; count /= 2) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; ++i) {
+      vectors[i] = combine(hn::ConcatEven(tag, vectors[2 * i + 1], vectors[2 * i]),
+                           hn::ConcatOdd(tag, vectors[2 * i + 1], vectors[2 * i]));
     }
   }
-  const float norm = std::sqrt(hn::ReduceSum(kFloats, squares[0] + squares[1]));
-  const float peak = hn::ReduceMax(kFloats, hn::Max(largest[0], largest[1]));
-  const float step =
-      std::max({peak / kLargestInt16, norm / LargestInt16Norm(padded), kSmallestStep});
+  return vectors[0];
+}
 
-  const Floats inverse_step = Splat(1 / step);
-  Ints products = hn::Zero(kInts);
-  for (size_t i = 0; i < padded; i += 2 * kLanes) {
-    const auto shorts = RoundToShorts(scratch + i, inverse_step);
-    hn::Store(shorts, kShorts, reinterpret_cast<int16_t*>(out) + i);
-    const auto partners = hn::BitCast(kShorts, hn::Reverse2(kInts, hn::BitCast(kInts, shorts)));
-    products += hn::WidenMulPairwiseAdd(kInts, shorts, partners);
+// Of at most kLanes rows.
+void RoundToInt16(const Rounding rounding, std::span<const RowToRound> rows, float* scratch) {
+  const size_t padded = rounding.padded;
+  const auto plus = [](auto a, auto b) HWY_ATTR { return a + b; };
+  Floats peaks[kLanes];
+  Floats squares[kLanes];
+  Ints products[kLanes];
+  for (size_t r = 0; r < kLanes; ++r) {
+    Floats peak = Splat(0);
+    Floats square[2] = {Splat(0), Splat(0)};
+    const RowToRound row = rows[std::min(r, rows.size() - 1)];
+    for (size_t i = 0; i < padded && r < rows.size(); i += 2 * kLanes) {
+      Floats pair[2];
+      LoadBalanced(rounding, row, i, pair);
+      peak = hn::Max(peak, hn::Max(hn::Abs(pair[0]), hn::Abs(pair[1])));
+      for (size_t v = 0; v < 2; ++v) {
+        square[v] = hn::MulAdd(pair[v], pair[v], square[v]);
+        Store(pair[v], scratch + r * padded + i + v * kLanes);
+      }
+    }
+    peaks[r] = peak;
+    squares[r] = square[0] + square[1];
+    products[r] = hn::Zero(kInts);
   }
-  // Odd lanes repeat the even ones.
-  const RowTrailer trailer{hn::ReduceSum(kInts, hn::OddEven(hn::Zero(kInts), products)),
-                           std::isfinite(norm) ? step : std::numeric_limits<float>::quiet_NaN()};
-  std::memcpy(out + padded * sizeof(int16_t), &trailer, sizeof(trailer));
+  const Floats step = Int16Steps(
+      ReduceEach(kFloats, peaks, [](Floats a, Floats b) HWY_ATTR { return hn::Max(a, b); }),
+      ReduceEach(kFloats, squares, plus), padded);
+  float steps[kLanes];
+  float inverses[kLanes];
+  Store(step, steps);
+  Store(Splat(1) / step, inverses);
+
+  for (size_t r = 0; r < rows.size(); ++r) {
+    const Floats inverse = Splat(inverses[r]);
+    auto* const out = reinterpret_cast<int16_t*>(rows[r].out);
+    Ints sum = hn::Zero(kInts);
+    for (size_t i = 0; i < padded; i += 2 * kLanes) {
+      const auto shorts = RoundToShorts(scratch + r * padded + i, inverse);
+      hn::Store(shorts, kShorts, out + i);
+      const auto partners = hn::BitCast(kShorts, hn::Reverse2(kInts, hn::BitCast(kInts, shorts)));
+      sum += hn::WidenMulPairwiseAdd(kInts, shorts, partners);
+    }
+    products[r] = hn::OddEven(hn::Zero(kInts), sum);  // Odd lanes repeat the even ones.
+  }
+  int32_t terms[kLanes];
+  hn::StoreU(ReduceEach(kInts, products, plus), kInts, terms);
+  for (size_t r = 0; r < rows.size(); ++r) {
+    const RowTrailer trailer{terms[r], steps[r]};
+    std::memcpy(rows[r].out + padded * sizeof(int16_t), &trailer, sizeof(trailer));
+  }
 }
 
 // One stage of the Hadamard transform, between lanes that are kDistance apart.
@@ -92,8 +125,8 @@ HWY_INLINE Floats MixLanes(Floats x) {
 }
 
 // The transform is left unnormalised: the step carries its factor of 1 / sqrt(kRotationBlock).
-void RoundToInt8(const Rounding rounding, std::span<const float> row, float* scratch,
-                 std::byte* out) {
+void RoundToInt8(const Rounding rounding, const RowToRound row, float* scratch) {
+  std::byte* const out = row.out;
   const size_t padded = rounding.padded;
   constexpr size_t kVectors = kRotationBlock / kLanes;
   Floats largest = Splat(0);
@@ -134,6 +167,16 @@ void RoundToInt8(const Rounding rounding, std::span<const float> row, float* scr
   std::memcpy(out + padded, &trailer, sizeof(trailer));
 }
 
+void RoundRows(const Rounding& rounding, std::span<const RowToRound> rows, float* scratch) {
+  if (rounding.compute == Compute::kInt8) {
+    for (const RowToRound& row : rows) RoundToInt8(rounding, row, scratch);
+    return;
+  }
+  for (size_t first = 0; first < rows.size(); first += kLanes) {
+    RoundToInt16(rounding, rows.subspan(first, std::min(kLanes, rows.size() - first)), scratch);
+  }
+}
+
 }  // namespace ingot::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -145,11 +188,13 @@ size_t PaddedChannels(Compute compute, size_t channels) {
   return RoundUp(channels, compute == Compute::kInt8 ? kRotationBlock : kCacheLine / 2);
 }
 
-void RoundRow(const Rounding& rounding, std::span<const float> row, float* scratch,
-              std::byte* out) {
-  const auto round = rounding.compute == Compute::kInt8 ? INGOT_DISPATCH(RoundToInt8)
-                                                        : INGOT_DISPATCH(RoundToInt16);
-  round(rounding, row, scratch, out);
+Rounder::Rounder(const Rounding& rounding) : rounding_(rounding) {
+  thread_local Buffer buffer;
+  scratch_ = buffer.Reserve<float>(group_.size() * rounding.padded);
+}
+
+void Rounder::Flush() {
+  INGOT_DISPATCH(RoundRows)(rounding_, std::span(group_).first(std::exchange(count_, 0)), scratch_);
 }
 
 }  // namespace ingot::kernels

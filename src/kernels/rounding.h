@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -21,11 +22,14 @@ inline float LargestInt16Norm(size_t channels) {
   return 46300 - std::sqrt(static_cast<float>(channels));
 }
 
+// Smaller values would have squares that underflow, and so a norm that does not bound them.
+inline constexpr float kSmallestStep = 1e-20f;
+
 // How a row of floats becomes integers. Activations and weights go the same way.
 struct Rounding {
   Compute compute;  // int16 or int8.
   size_t padded;    // A result of PaddedChannels(), no less than the row's length.
-  // Each channel x becomes x * scale + shift first. Both have `padded` elements.
+  // Each channel x becomes x * scale + shift first.
   const float* scale;
   const float* shift;
   // Stores int8 plus 128.
@@ -41,8 +45,34 @@ struct RowTrailer {
 // The channels of a row after padding with zeros.
 size_t PaddedChannels(Compute compute, size_t channels);
 
-// Writes `padded` integers, then a RowTrailer, to `out`, which is on a cache line.
-// `scratch` has room for as many floats. Any two int16 rows have a dot product within int32.
-void RoundRow(const Rounding& rounding, std::span<const float> row, float* scratch, std::byte* out);
+// A row, or a segment of one that begins at `first_channel` of the scale and the shift. `out` is on
+// a cache line, and receives `padded` integers and then a RowTrailer.
+struct RowToRound {
+  std::span<const float> values;
+  size_t first_channel;
+  std::byte* out;
+};
+
+// Rounds rows a group at a time: alone, a short row would mostly wait for its own norm. Each row's
+// result is its own, and is written no later than the destructor.
+class Rounder {
+ public:
+  explicit Rounder(const Rounding& rounding);
+  Rounder(const Rounder&) = delete;
+  Rounder& operator=(const Rounder&) = delete;
+  ~Rounder() { Flush(); }
+
+  void Add(const RowToRound& row) {
+    group_[count_++] = row;
+    if (count_ == group_.size()) Flush();
+  }
+  void Flush();
+
+ private:
+  Rounding rounding_;
+  std::array<RowToRound, 16> group_;
+  size_t count_ = 0;
+  float* scratch_;  // The thread's own, so a thread has one Rounder at a time.
+};
 
 }  // namespace ingot::kernels

@@ -10,6 +10,7 @@
 
 #include "kernels/activation.h"
 #include "kernels/dispatch.h"
+#include "kernels/rounding.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::kernels::HWY_NAMESPACE {
@@ -71,6 +72,15 @@ HWY_INLINE Floats ExpOfNegative(Floats x) {
 // The nearest integer to x * factor, in the low 16 bits, where adding 1.5 * 2^23 leaves it.
 HWY_INLINE Ints RoundedBits(Floats x, Floats factor) {
   return hn::BitCast(kInts, hn::MulAdd(x, factor, Splat(12582912.0f)));
+}
+
+// For each lane, the step of an int16 row with that largest magnitude and sum of squares. NaN if
+// the row is not finite.
+HWY_INLINE Floats Int16Steps(Floats peaks, Floats squares, size_t channels) {
+  const Floats norms = hn::Sqrt(squares);
+  const Floats steps =
+      hn::Max(peaks * Splat(1.0f / kLargestInt16), norms * Splat(1 / LargestInt16Norm(channels)));
+  return hn::MulAdd(norms, Splat(0), hn::Max(steps, Splat(kSmallestStep)));
 }
 
 // Unlike Max, this keeps a NaN on every target.

@@ -117,8 +117,7 @@ struct Rotary {
 
   std::vector<int64_t> columns;
 
-  explicit Rotary(const Node& node)
-      : columns(node.Ints("span").value_or(std::vector<int64_t>())) {
+  explicit Rotary(const Node& node) : columns(node.Ints("span").value_or(std::vector<int64_t>())) {
     const std::string name = node.Text("pairing", "halves");
     if (name == "shared-halves") pairing = kernels::Pairing::kSharedHalves;
     if (name == "neighbours") pairing = kernels::Pairing::kNeighbours;

@@ -124,8 +124,7 @@ Replacement JoinProjections(Rewriter& graph, const Node& node) {
   std::array<const Node*, 3> parts{};
   for (size_t i = 0; i < 3; ++i) {
     rotaries[i] = graph.Producer(node.inputs[i], "ingot.Rotary");
-    if (rotaries[i] != nullptr &&
-        (graph.Readers(node.inputs[i]) > 1 || rotaries[i]->Ints("span")))
+    if (rotaries[i] != nullptr && (graph.Readers(node.inputs[i]) > 1 || rotaries[i]->Ints("span")))
       return {};
     parts[i] = Affine(graph, rotaries[i] != nullptr ? rotaries[i]->inputs[0] : node.inputs[i]);
     if (parts[i] == nullptr || parts[i]->input(kLinearRows) != parts[0]->input(kLinearRows) ||

@@ -23,11 +23,10 @@ Rounded Round(const std::vector<float>& row) {
   const size_t padded = PaddedChannels(compute, row.size());
   const std::vector<float> ones(padded, 1);
   const std::vector<float> zeros(padded);
-  std::vector<float> scratch(padded);
   Buffer buffer;
   T* out = buffer.Reserve<T>(padded + sizeof(RowTrailer));
-  RoundRow({compute, padded, ones.data(), zeros.data(), false}, row, scratch.data(),
-           reinterpret_cast<std::byte*>(out));
+  Rounder({compute, padded, ones.data(), zeros.data(), false})
+      .Add({row, 0, reinterpret_cast<std::byte*>(out)});
   Rounded rounded{{out, out + padded}};
   std::memcpy(&rounded.trailer, out + padded, sizeof(RowTrailer));
   return rounded;
@@ -46,7 +45,7 @@ std::vector<std::vector<float>> HardRows() {
   return rows;
 }
 
-TEST(RoundRow, KeepsInt16WithinItsBounds) {
+TEST(Rounder, KeepsInt16WithinItsBounds) {
   for (const auto& row : HardRows()) {
     const auto [values, trailer] = Round<int16_t>(row);
     int64_t square = 0;
@@ -62,7 +61,7 @@ TEST(RoundRow, KeepsInt16WithinItsBounds) {
   }
 }
 
-TEST(RoundRow, RotatesInt8ByHadamardsMatrix) {
+TEST(Rounder, RotatesInt8ByHadamardsMatrix) {
   for (const auto& row : HardRows()) {
     if (row.size() > 1000) continue;
     const auto [values, trailer] = Round<int8_t>(row);
@@ -78,7 +77,7 @@ TEST(RoundRow, RotatesInt8ByHadamardsMatrix) {
   }
 }
 
-TEST(RoundRow, MarksARowThatIsNotFinite) {
+TEST(Rounder, MarksARowThatIsNotFinite) {
   for (const float poison : {NAN, INFINITY, -INFINITY}) {
     for (const size_t at : {0, 100, 299}) {
       auto row = RandomFloats(300);
