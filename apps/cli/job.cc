@@ -123,10 +123,14 @@ class Job::Builder {
   }
 
   void Entities() {
-    std::string aggregation = "first";
+    std::string aggregation = "auto";
     params_.Take("aggregation", aggregation);
     EntityOptions options{.aggregation = ParseAggregation(aggregation), .offsets = TakeOffsets()};
     params_.Take("stride", options.stride);
+    params_.Take("categories", options.categories);
+    std::optional<std::string> calibration;
+    params_.Take("calibration", calibration);
+    options.calibration = calibration;
     job_.call_ = [model = model_, options](Rows rows) {
       auto results = model.Entities(TextsOf(rows), options);
       for (size_t i = 0; i < rows.size(); ++i) rows[i]->result = std::move(results[i]);

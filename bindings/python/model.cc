@@ -135,11 +135,23 @@ auto Classify(const Model& model, const nb::tuple& texts, std::vector<std::strin
   return WithTruncated(WithoutGil([&] { return model.Classify(views, options); }));
 }
 
-auto Entities(const Model& model, const nb::tuple& texts, std::string_view aggregation,
-              Count stride, std::string_view offsets) {
+EntityOptions EntityOptionsOf(std::string_view aggregation, Count stride, std::string_view offsets,
+                              std::vector<std::string> categories,
+                              std::optional<std::filesystem::path> calibration) {
+  return {ParseAggregation(aggregation), stride, ParseOffsets(offsets), std::move(categories),
+          std::move(calibration)};
+}
+
+auto Entities(const Model& model, const nb::tuple& texts, const EntityOptions& options) {
   const auto views = TextsOf(texts);
-  const EntityOptions options{ParseAggregation(aggregation), stride, ParseOffsets(offsets)};
   return Plain(WithoutGil([&] { return model.Entities(views, options); }));
+}
+
+auto Redact(const Model& model, const nb::tuple& texts, const EntityOptions& entities,
+            std::string_view placeholder) {
+  const auto views = TextsOf(texts);
+  const RedactOptions options{entities, ParsePlaceholder(placeholder)};
+  return WithoutGil([&] { return model.Redact(views, options); });
 }
 
 auto Answer(const Model& model, const nb::tuple& questions, const nb::tuple& contexts,
@@ -178,12 +190,14 @@ void BindModel(nb::module_& module) {
     return WithoutGil([&] { return Download(name, options, folder).folder; });
   });
   const auto any = nb::arg().none();
+  nb::class_<EntityOptions>(module, "EntityOptions").def(nb::new_(&EntityOptionsOf), any, any, any, any, any);
   nb::class_<Model>(module, "Model")
       .def("info", [](const Model& model) { return model.info().ToJson(); })
       .def("embed", Embed, any, any, any, any)
       .def("rerank", Rerank, any, any, any, any)
       .def("classify", Classify, any, any, any, any, any, any)
-      .def("entities", Entities, any, any, any, any)
+      .def("entities", Entities)
+      .def("redact", Redact)
       .def("answer", Answer, any, any, any, any, any, any)
       .def("fill_mask", FillMask)
       .def("tokenize", Tokenize)

@@ -29,8 +29,10 @@ class Model {
   std::vector<RankedDocument> Rerank(std::string_view query, Texts documents,
                                      const RerankOptions& options = {}) const;
   std::vector<Classification> Classify(Texts texts, const ClassifyOptions& options = {}) const;
-  // These two read texts of any length, in overlapping windows.
+  // These three read texts of any length, in overlapping windows.
   std::vector<std::vector<Entity>> Entities(Texts texts, const EntityOptions& options = {}) const;
+  // Everything outside a span stays byte for byte. A Redactor does this to a stream.
+  std::vector<std::string> Redact(Texts texts, const RedactOptions& options = {}) const;
   std::vector<AnswerSpan> Answer(std::span<const Question> questions,
                                  const AnswerOptions& options = {}) const;
   std::vector<FilledMasks> FillMask(Texts texts, const FillMaskOptions& options = {}) const;
@@ -42,6 +44,7 @@ class Model {
   std::string ProfileTable() const;
 
  private:
+  friend class Redactor;
   struct State;
   std::shared_ptr<const State> state_;
 };

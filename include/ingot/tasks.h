@@ -3,6 +3,7 @@
 // What each task takes and gives. Options have the names of Python's keywords.
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
@@ -90,17 +91,29 @@ enum class Offsets { kCodePoints, kBytes, kUtf16 };
 // From "code_points", "bytes" or "utf16".
 Offsets ParseOffsets(std::string_view name);
 
-// Which label a word of several tokens gets: its first token's, its surest token's, or, with
-// kSimple, each token its own.
-enum class Aggregation { kFirst, kMax, kSimple };
-// From "first", "max" or "simple".
+// How the labels of tokens become spans.
+enum class Aggregation {
+  kAuto,     // kViterbi for a model that was made for it, and otherwise kFirst.
+  kFirst,    // A word has its first token's label.
+  kMax,      // A word has its surest token's label.
+  kSimple,   // Each token that is not blank has its own label.
+  kViterbi,  // The likeliest labels in which every span is begun and ended.
+  kArgmax,   // Each token's likeliest label, with broken spans repaired.
+  kNone,     // No spans: every token with its likeliest label, even "O".
+};
+// From "auto", "first", "max", "simple", "viterbi", "argmax" or "none".
 Aggregation ParseAggregation(std::string_view name);
 
 struct EntityOptions {
-  Aggregation aggregation = Aggregation::kFirst;
-  // The tokens that neighbouring windows over a long text share.
+  Aggregation aggregation = Aggregation::kAuto;
+  // The tokens that neighbouring windows over a long text share. If the model sees only so far, the
+  // default gives what one pass over the whole text would.
   std::optional<size_t> stride;
   Offsets offsets = Offsets::kCodePoints;
+  // Only spans of these are wanted; all if it is empty.
+  std::vector<std::string> categories;
+  // For kViterbi, in place of the model's own viterbi_calibration.json.
+  std::optional<std::filesystem::path> calibration;
 };
 
 struct Entity {
@@ -109,6 +122,17 @@ struct Entity {
   size_t end;
   std::string text;
   float score;
+};
+
+// What takes a span's place: "<PRIVATE_EMAIL>", "<REDACTED>" or "****".
+enum class Placeholder { kTyped, kPlain, kMask };
+// From "typed", "plain" or "mask".
+Placeholder ParsePlaceholder(std::string_view name);
+std::string PlaceholderFor(std::string_view category, Placeholder style);
+
+struct RedactOptions {
+  EntityOptions entities;
+  Placeholder placeholder = Placeholder::kTyped;
 };
 
 struct Question {

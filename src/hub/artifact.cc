@@ -76,14 +76,25 @@ std::string RuntimeSelector(std::string_view spelling) {
   return selector.empty() ? "auto" : selector;
 }
 
-Artifact ChooseArtifact(ModelFiles& files, const std::string& selector, bool export_fits) {
+Artifact ChooseArtifact(ModelFiles& files, const std::string& selector, std::string_view model_type, bool export_fits) {
   const bool is_general = selector == "auto" || selector == "onnx";
   if (!files.named_file().empty()) {
     if (!is_general) throw UsageError("an ONNX file cannot be run as the runtime {:?}", selector);
     return {.runtime = "onnx", .graph = files.named_file()};
   }
   if (selector == "pt") return {};
-  if (files.Has(kManifest)) return ChooseEntry(files, selector);
+  const std::optional<Json> built_in = BuiltInManifest(model_type);
+  const std::string preferred = built_in ? built_in->at("runtimes").begin().key() : "onnx_fp32";
+  if (files.Has(kManifest)) {
+    const Json manifest = ReadJson(files.Get(kManifest));
+    return At(kManifest, [&] { return ChooseEntry(files, manifest, selector, preferred); });
+  }
+  if (built_in) {
+    Artifact entry = At("the family's manifest",
+                        [&] { return ChooseEntry(files, *built_in, selector, preferred); });
+    // A copy of a model need not have all its files, or any export.
+    if (!is_general || (export_fits && files.Has(entry.graph))) return entry;
+  }
   if (!is_general) {
     throw DataError("the runtime {:?} is not auto, onnx or pt, and there is no {} to define it",
                     selector, kManifest);

@@ -26,6 +26,9 @@ struct Artifact {
   // Whether it was chosen only for its name, which then promised full precision.
   bool must_be_exact = false;
 
+  // Whether it names the decoder of models that are taught a label for every token.
+  bool labels_every_token = false;
+
   // Each of these may be empty.
   std::string task;
   std::optional<std::string> tokenizer_folder;
@@ -43,7 +46,7 @@ std::string RuntimeSelector(std::string_view spelling);
 
 // Fetches no weights. Only "auto" gives the checkpoint for want of anything else. Without
 // `export_fits`, it prefers the checkpoint to an ONNX file that no manifest names.
-Artifact ChooseArtifact(ModelFiles& files, const std::string& selector, bool export_fits);
+Artifact ChooseArtifact(ModelFiles& files, const std::string& selector, std::string_view model_type, bool export_fits);
 
 // Whether there are safetensors in `folder`, and the fetched files that hold them.
 bool HasCheckpoint(ModelFiles& files, const std::string& folder);

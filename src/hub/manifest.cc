@@ -16,8 +16,6 @@ using Strings = std::vector<std::string>;
 using Keys = std::initializer_list<const char*>;
 using Objects = std::initializer_list<const Json*>;
 
-constexpr const char* kPreferredKey = "onnx_fp32";
-
 bool EndsWithAny(std::string_view text, Keys endings) {
   return std::ranges::any_of(endings, [&](const char* ending) { return text.ends_with(ending); });
 }
@@ -54,7 +52,7 @@ bool IsOnnx(const std::string& key, const Json& entry) {
   return absl::StartsWithIgnoreCase(key, "onnx") || names_it("runtime") || names_it("entrypoint");
 }
 
-std::optional<std::string> ChooseKey(const Json& entries, const std::string& selector) {
+std::optional<std::string> ChooseKey(const Json& entries, const std::string& selector, const std::string& preferred) {
   Strings keys;
   Strings onnx;
   for (const auto& [key, entry] : entries.items()) {
@@ -66,7 +64,7 @@ std::optional<std::string> ChooseKey(const Json& entries, const std::string& sel
   if (selector != "auto" && selector != "onnx") {
     throw DataError("there is no runtime {:?}; it has {}", selector, keys);
   }
-  if (std::ranges::count(onnx, kPreferredKey) > 0) return kPreferredKey;
+  if (std::ranges::count(onnx, preferred) > 0) return preferred;
   if (!onnx.empty()) return onnx[0];
   if (selector == "onnx") throw DataError("there is no ONNX runtime; it has {}", keys);
   return std::nullopt;
@@ -151,11 +149,14 @@ class EntryReader {
   void ReadOnnx(Artifact& artifact) {
     ReadPatterns(artifact);
     const Objects both{&entry_, &root_};
-    if (const auto type = FirstText({&entry_}, {"decoder_type"}); !type.empty()) {
-      throw DataError("there is no built-in decoder {:?}", type);
+    const std::string decoder = FirstText({&entry_}, {"decoder_type"});
+    artifact.labels_every_token = decoder == "privacy_filter_span_decoder";
+    if (decoder.empty()) {
+      artifact.python_decoder =
+          PathOf(both, {"decoder", "decoder_file", "contract", "contract_file"}, "contract.py");
+    } else if (!artifact.labels_every_token) {
+      throw DataError("there is no built-in decoder {:?}", decoder);
     }
-    artifact.python_decoder =
-        PathOf(both, {"decoder", "decoder_file", "contract", "contract_file"}, "contract.py");
     const auto schema = PathOf(both, {"schema", "schema_file", "contract_schema"}, "schema.json");
     if (const auto given = Find<Json>(entry_, "inline_schema")) {
       schema_ = *given;
@@ -190,14 +191,26 @@ class EntryReader {
 
 }  // namespace
 
-Artifact ChooseEntry(ModelFiles& files, const std::string& selector) {
-  const Json root = ReadJson(files.Get(kManifest));
-  return At(kManifest, [&] {
-    const Json entries = Find<Json>(root, "runtimes").value_or(Json());
-    const auto key = ChooseKey(entries.is_object() ? entries : Json::object(), selector);
-    if (!key) return Artifact();
-    return At(fmt::format("{:?}", *key), [&] { return EntryReader(files, root, *key).Read(); });
-  });
+std::optional<Json> BuiltInManifest(std::string_view model_type) {
+  if (model_type != "openai_privacy_filter") return std::nullopt;
+  return ParseJson(R"({
+    "model_key": "openai_privacy_filter",
+    "runtimes": {
+      "onnx_quantized": {"model": "onnx/model_quantized.onnx"},
+      "onnx_fp32": {"model": "onnx/model.onnx"},
+      "onnx_fp16": {"model": "onnx/model_fp16.onnx"},
+      "onnx_q4": {"model": "onnx/model_q4.onnx"},
+      "onnx_q4f16": {"model": "onnx/model_q4f16.onnx"}
+    }
+  })");
+}
+
+Artifact ChooseEntry(ModelFiles& files, const Json& manifest, const std::string& selector,
+                     const std::string& preferred) {
+  const Json entries = Find<Json>(manifest, "runtimes").value_or(Json());
+  const auto key = ChooseKey(entries.is_object() ? entries : Json::object(), selector, preferred);
+  if (!key) return {};
+  return At(fmt::format("{:?}", *key), [&] { return EntryReader(files, manifest, *key).Read(); });
 }
 
 Strings SafePatterns(std::span<const std::string> patterns) {

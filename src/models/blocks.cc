@@ -73,21 +73,37 @@ Angles Blocks::RotaryAngles(int64_t head_size, float base) {
   return {table(cosines), table(sines)};
 }
 
+// In double precision, so that a score depends only on distance however far into a window it lies.
+Angles Blocks::NeighbourAngles(const RotarySpeeds& speeds) {
+  const auto table = [&](const auto& wave) {
+    Tensor values(DType::kFloat32, {1, most_tokens_, std::ssize(speeds.radians_per_token)});
+    auto* value = reinterpret_cast<float*>(values.mutable_data());
+    for (int64_t position = 0; position < most_tokens_; ++position) {
+      for (const double speed : speeds.radians_per_token) {
+        *value++ = static_cast<float>(speeds.gain * wave(static_cast<double>(position) * speed));
+      }
+    }
+    return ForThisLength(graph_.Constant(std::move(values)));
+  };
+  return {table([](double angle) { return std::cos(angle); }),
+          table([](double angle) { return std::sin(angle); }), true};
+}
+
 ValueId Blocks::Weight(const std::string& module) {
   const bool is_early = checkpoint_.Has(module + ".gamma");
-  return graph_.Constant(checkpoint_.Floats(module + (is_early ? ".gamma" : ".weight")));
+  return Floats(module + (is_early ? ".gamma" : ".weight"));
 }
 
 ValueId Blocks::BiasIfAny(const std::string& module) {
   for (const std::string& name : {module + ".bias", module + ".beta"}) {
-    if (checkpoint_.Has(name)) return graph_.Constant(checkpoint_.Floats(name));
+    if (checkpoint_.Has(name)) return Floats(name);
   }
   return kNoValue;
 }
 
 // The table is often most of a model, so it keeps its stored type and only its rows are widened.
 ValueId Blocks::Embedding(const std::string& module, ValueId indices) {
-  const ValueId table = graph_.Constant(checkpoint_.Stored(module + ".weight"));
+  const ValueId table = Stored(module + ".weight");
   return graph_.Emit("Cast", {graph_.Emit("Gather", {table, indices})}, kToFloat);
 }
 
@@ -130,12 +146,15 @@ ValueId Blocks::Activation(const std::string& name, ValueId x) {
 }
 
 ValueId Blocks::Rotate(ValueId x, const Angles& angles) {
-  return graph_.Emit("ingot.Rotary", {x, angles.cosines, angles.sines});
+  return graph_.Emit("ingot.Rotary", {x, angles.cosines, angles.sines},
+ angles.turn_neighbours ? Attributes{{"pairing", "neighbours"}} : Attributes());
 }
 
 ValueId Blocks::Attend(const AttentionSettings& settings, ValueId queries, ValueId keys,
-                       ValueId values, ValueId bias) {
-  return graph_.Emit("ingot.Attention", {queries, keys, values, bias}, settings.ToAttributes());
+                       ValueId values, ValueId bias, ValueId sinks) {
+  std::vector inputs{queries, keys, values, bias};
+  if (sinks != kNoValue) inputs.push_back(sinks);
+  return graph_.Emit("ingot.Attention", inputs, settings.ToAttributes());
 }
 
 ValueId Blocks::AttendJoined(const std::string& module, AttentionSettings settings, ValueId x,

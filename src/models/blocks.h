@@ -4,14 +4,16 @@
 
 #include "graph/graph.h"
 #include "models/checkpoint.h"
+#include "models/rotary_speeds.h"
 #include "ops/attention.h"
 
 namespace ingot {
 
-// Cosines and sines, each [1, length, head size].
+// Cosines and sines, each [1, length, head size], or half as wide if they turn neighbours.
 struct Angles {
   ValueId cosines;
   ValueId sines;
+  bool turn_neighbours = false;
 };
 
 // The pieces that transformer families are made of. A `module` is a path in the checkpoint, such as
@@ -42,7 +44,11 @@ class Blocks {
   // The same, but counted from one past the padding's id, and skipping tokens with that id.
   ValueId PositionsPastPadding(int64_t padding);
   Angles RotaryAngles(int64_t head_size, float base);
+  Angles NeighbourAngles(const RotarySpeeds& speeds);
 
+  // A tensor by its full name.
+  ValueId Stored(const std::string& name) { return graph_.Constant(checkpoint_.Stored(name)); }
+  ValueId Floats(const std::string& name) { return graph_.Constant(checkpoint_.Floats(name)); }
   // Early checkpoints call a norm's weight and bias "gamma" and "beta".
   ValueId Weight(const std::string& module);
   ValueId BiasIfAny(const std::string& module);
@@ -59,7 +65,7 @@ class Blocks {
   ValueId Activation(const std::string& name, ValueId x);
   ValueId Rotate(ValueId x, const Angles& angles);
   ValueId Attend(const AttentionSettings& settings, ValueId queries, ValueId keys, ValueId values,
-                 ValueId bias);
+                 ValueId bias, ValueId sinks = kNoValue);
   // Rotary attention whose queries, keys and values all come from one module, in that order.
   ValueId AttendJoined(const std::string& module, AttentionSettings settings, ValueId x,
                        const Angles& angles, ValueId bias);

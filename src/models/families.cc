@@ -18,6 +18,7 @@ struct Family {
   ValueId (*build)(Blocks&, const Config&, Head);
   Positions positions = Positions::kFromZero;
   int64_t default_positions = 512;
+  bool labels_every_token = false;
 };
 
 constexpr auto kFamilies = std::to_array<Family>({
@@ -29,6 +30,7 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"modernbert", ModernBert, Positions::kRotary, 8192},
     {"mpnet", MpNet, Positions::kPastPadding},
     {"nomic_bert", NomicBert, Positions::kRotary, 2048},
+    {"openai_privacy_filter", PrivacyFilter, Positions::kRotary, 131072, true},
     {"qwen3", Qwen3, Positions::kRotary, 32768},
     {"roberta", Roberta, Positions::kPastPadding},
     {"xlm-roberta", Roberta, Positions::kPastPadding},
@@ -91,6 +93,11 @@ PositionLimit UsablePositions(const Config& config) {
                        RotaryScaling(config, rotary) == "default" &&
                        RotaryScaling(config, rotary.Child("full_attention")) == "default";
   return {static_cast<size_t>(count), !extends};
+}
+
+bool LabelsEveryToken(const Config& config) {
+  const Family* family = FindFamily(config);
+  return family != nullptr && family->labels_every_token;
 }
 
 ValueId CommonHead(Blocks& b, Head head, ValueId x) {

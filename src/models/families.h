@@ -28,6 +28,9 @@ struct PositionLimit {
 // For any model, even one of an unknown family.
 PositionLimit UsablePositions(const Config& config);
 
+// Whether the family is taught a label for every token, so that its spans are decoded by Viterbi.
+bool LabelsEveryToken(const Config& config);
+
 // The builders return the head's output, which for kSpan is [batch, length, 2].
 ValueId Bert(Blocks& b, const Config& config, Head head);
 ValueId Deberta(Blocks& b, const Config& config, Head head);
@@ -36,6 +39,7 @@ ValueId Electra(Blocks& b, const Config& config, Head head);
 ValueId ModernBert(Blocks& b, const Config& config, Head head);
 ValueId MpNet(Blocks& b, const Config& config, Head head);
 ValueId NomicBert(Blocks& b, const Config& config, Head head);
+ValueId PrivacyFilter(Blocks& b, const Config& config, Head head);
 ValueId Qwen3(Blocks& b, const Config& config, Head head);
 ValueId Roberta(Blocks& b, const Config& config, Head head);
 

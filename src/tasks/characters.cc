@@ -30,7 +30,7 @@ Character CharacterBefore(std::string_view text, size_t byte) {
 
 bool IsSpace(int32_t code) {
   const utf8proc_category_t category = utf8proc_category(code);
-  return (code >= '\t' && code <= '\r') || code == 0x85 ||
+  return (code >= '\t' && code <= '\r') || (code >= 0x1C && code <= 0x1F) || code == 0x85 ||
          (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
 }
 

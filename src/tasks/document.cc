@@ -16,7 +16,10 @@ Offsets ParseOffsets(std::string_view name) {
 }
 
 Document::Document(const Tokenizer& tokenizer, std::string_view text)
-    : tokenizer_(&tokenizer), text_(text), tokens_(tokenizer.Split(text, {.offsets = true})) {}
+    : TokenStream(tokenizer, /*special_tokens_are_text=*/false) {
+  Append(text);
+  Tokenize(/*at_end=*/true);
+}
 
 void Document::AddWindows(size_t document, size_t room, size_t stride,
                           std::vector<Window>& windows) const {
@@ -29,11 +32,11 @@ void Document::AddWindows(size_t document, size_t room, size_t stride,
 // A tokenizer that splits only at spaces calls "Paris," one word, and a Chinese sentence too. So
 // the pieces of its words are joined only where a letter meets a letter.
 bool Document::ContinuesWord(size_t token) const {
-  if (tokens_.words[token] != tokens_.words[token - 1]) return false;
+  if (tokens().words[token] != tokens().words[token - 1]) return false;
   const ByteRange before = Span(token - 1, token);
-  const uint32_t start = tokens_.offsets[token].start;
-  return tokenizer_->ContinuesWord(tokens_.ids[token]) || before.start == before.end ||
-         start < before.end || IsInsideWord(text_, start);
+  const uint32_t start = tokens().offsets[token].start;
+  return tokenizer().ContinuesWord(tokens().ids[token]) || before.start == before.end ||
+         start < before.end || IsInsideWord(text(), start);
 }
 
 size_t Document::WordStart(size_t token, size_t limit) const {
@@ -48,8 +51,8 @@ size_t Document::WordEnd(size_t token, size_t limit) const {
 }
 
 ByteRange Document::Span(size_t first, size_t end) const {
-  const uint32_t start = tokens_.offsets[first].start;
-  return Trimmed(text_, {start, std::max(start, tokens_.offsets[end - 1].end)});
+  const uint32_t start = tokens().offsets[first].start;
+  return Trimmed(text(), {start, std::max(start, tokens().offsets[end - 1].end)});
 }
 
 size_t OffsetCounter::At(size_t byte) {

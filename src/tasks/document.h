@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "ingot/tasks.h"
-#include "text/tokenizer.h"
+#include "text/token_stream.h"
 
 namespace ingot {
 
@@ -21,14 +21,15 @@ struct Window {
 };
 
 // A text with its tokens, and where they stand in it.
-class Document {
+class Document : public TokenStream {
  public:
-  Document() = default;
+  using TokenStream::TokenStream;
+  // All of a text at once.
   Document(const Tokenizer& tokenizer, std::string_view text);
 
-  size_t size() const { return tokens_.ids.size(); }
+  size_t size() const { return tokens().ids.size(); }
   std::span<const int32_t> Ids(const Window& window) const {
-    return std::span(tokens_.ids).subspan(window.first, window.end - window.first);
+    return std::span(tokens().ids).subspan(window.first, window.end - window.first);
   }
   // Covers the tokens with windows of at most `room`, of which neighbours share `stride`.
   void AddWindows(size_t document, size_t room, size_t stride, std::vector<Window>& windows) const;
@@ -40,15 +41,11 @@ class Document {
   // Of the tokens from `first` to `end`, without white space at either end.
   ByteRange Span(size_t first, size_t end) const;
   std::string_view Text(ByteRange range) const {
-    return text_.substr(range.start, range.end - range.start);
+    return text().substr(range.start, range.end - range.start);
   }
 
  private:
   bool ContinuesWord(size_t token) const;
-
-  const Tokenizer* tokenizer_ = nullptr;
-  std::string_view text_;
-  Tokens tokens_;
 };
 
 // Turns byte offsets, which must not fall, into the caller's units.

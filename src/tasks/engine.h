@@ -26,6 +26,7 @@ class Engine {
   const Recipe& recipe() const { return recipe_; }
   const Tokenizer& tokenizer() const { return tokenizer_; }
   const Plan& plan() const { return plan_; }
+  size_t thread_count() const { return threads_->count(); }
   const Profile* profile() const { return profile_.get(); }
 
   // Refuses a method that is not the one for the model's task.

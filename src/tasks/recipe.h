@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/container.h"
+#include "tasks/calibration.h"
 #include "tasks/scores.h"
 #include "tasks/task.h"
 
@@ -32,6 +33,8 @@ struct Recipe {
   std::vector<std::string> notes;
 
   size_t most_tokens = 0;
+  // How many tokens on each side can affect a token's outputs, if that is proved to be bounded.
+  std::optional<size_t> reach;
   bool lower_case = false;
   std::map<std::string, std::string> prompts;
   std::optional<std::string> default_prompt;
@@ -41,6 +44,8 @@ struct Recipe {
   std::optional<size_t> dimensions;
   int64_t mask_id = -1;
   std::string mask_token;
+  // Only of a model whose spans are decoded by Viterbi.
+  std::optional<TransitionBiases> transitions;
 
   static Recipe Load(const Container& container);
   void Save(Container& container) const;

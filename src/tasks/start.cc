@@ -9,6 +9,7 @@
 #include "tasks/promise.h"
 #include "tasks/samples.h"
 #include "tasks/sequence_runner.h"
+#include "tasks/tags.h"
 #include "tasks/text_graph.h"
 
 namespace ingot {
@@ -59,6 +60,12 @@ bool GivesTypes(const Json& tokenizer_config) {
   return !names || std::ranges::count(*names, "token_type_ids") > 0;
 }
 
+std::optional<TransitionBiases> Transitions(const Description& model, const Artifact& artifact) {
+  if (!artifact.labels_every_token && !LabelsEveryToken(Config(model.config))) return std::nullopt;
+  const std::string path = PathIn(model.folder, kCalibrationFile);
+  return model.files.Has(path) ? TransitionBiases::Read(model.files.Get(path)) : TransitionBiases();
+}
+
 // Runs two lengths, and learns the widths that only a run tells.
 void WarmUp(const Graph& graph, Threads& threads, std::span<const Encoding> samples,
             Recipe& recipe) {
@@ -93,6 +100,7 @@ Recipe Start(const Description& model, const Artifact& artifact, std::optional<T
   if (recipe.task == Task::kFillMask) {
     model.FindMask(artifact, tokenizer_files.config, tokenizer, recipe);
   }
+  if (recipe.task == Task::kEntities) recipe.transitions = Transitions(model, artifact);
   const std::vector<Encoding> samples = Samples(recipe, tokenizer);
   if (samples.empty()) throw DataError("the tokenizer gives no tokens");
 
@@ -102,8 +110,10 @@ Recipe Start(const Description& model, const Artifact& artifact, std::optional<T
     SpecialiseToOneSequence(graph, recipe.most_tokens, GivesTypes(tokenizer_files.config));
     Optimize(threads, graph);
     AttachOutputs(model, artifact, graph, recipe);
+    if (!SpanScheme::Of(recipe.readings[0].labels)) recipe.transitions.reset();
     const Check check = PromiseCheck(recipe, compute, graph, samples);
     const Compiled compiled = Compile(threads, std::move(graph), compute, &check);
+    recipe.reach = compiled.reach;
     At("the warm-up", [&] { WarmUp(compiled.graph, threads, samples, recipe); });
     if (compiled.promoted > 0) {
       recipe.notes.push_back(

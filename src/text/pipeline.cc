@@ -151,10 +151,9 @@ Tokens Pipeline::Split(std::string_view text, const SplitOptions& options) const
   if (text.size() > kLongestText) throw DataError("the text is longer than 1 GiB");
   if (!simdjson::validate_utf8(text)) throw DataError("the text is not valid UTF-8");
 
-  // When few tokens are wanted, the start of the text may do. Cutting it can change the words that
-  // an added token would have covered, and a few more: the wanted ones must lie before all those.
+  // When few tokens are wanted, the start of the text may do, if they lie before its doubtful words.
   constexpr size_t kBytesPerToken = 7;
-  const size_t doubtful_words = added_tokens.longest() + 8;
+  const size_t doubtful_words = DoubtfulWords();
   for (size_t size = (std::min(options.most_tokens, text.size()) + doubtful_words) * kBytesPerToken;
        size < text.size(); size *= 4) {
     // An added token may take all the whitespace before it, so the doubtful part starts past that.

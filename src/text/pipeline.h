@@ -17,6 +17,9 @@ struct Pipeline {
   explicit Pipeline(const Container& container);
 
   Tokens Split(std::string_view text, const SplitOptions& options) const;
+  // Cutting a text can change the words that an added token would have covered, and the few that a
+  // pattern looks ahead over.
+  size_t DoubtfulWords() const { return added_tokens.longest() + 8; }
 
   Json settings;
   Normalizer normalizer;

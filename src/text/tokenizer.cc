@@ -117,6 +117,8 @@ std::string Tokenizer::Decode(int32_t id) const {
   return DecodeToken(pipeline_->settings["decoder"], std::string(token));
 }
 
+size_t Tokenizer::DoubtfulWords() const { return pipeline_->DoubtfulWords(); }
+
 bool Tokenizer::ContinuesWord(int32_t id) const {
   return pipeline_->model->ContinuesWord(pipeline_->vocabulary.TokenOf(id));
 }

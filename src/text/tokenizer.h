@@ -73,6 +73,8 @@ class Tokenizer {
   std::string Decode(int32_t id) const;
   // Whether this is a WordPiece that cannot start a word, such as "##ing".
   bool ContinuesWord(int32_t id) const;
+  // How many of a text's last words can change when more text follows.
+  size_t DoubtfulWords() const;
 
  private:
   // Splits only as much as is needed to cut the text to `most_tokens`, and to know that it is cut.

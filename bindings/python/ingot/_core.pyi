@@ -14,6 +14,17 @@ class LoadOptions:
         self, task: str, runtime: str, revision: str, compute: str, threads: int, profile: bool, /
     ) -> None: ...
 
+class EntityOptions:
+    def __init__(
+        self,
+        aggregation: str,
+        stride: int | None,
+        offsets: str,
+        categories: list[str],
+        calibration: str | os.PathLike[str] | None,
+        /,
+    ) -> None: ...
+
 class Model:
     def info(self) -> str: ...
     def embed(
@@ -37,9 +48,8 @@ class Model:
         top_k: int | None,
         /,
     ) -> tuple[list[list[Label]], list[int]]: ...
-    def entities(
-        self, texts: _Texts, aggregation: str, stride: int | None, offsets: str, /
-    ) -> list[list[Entity]]: ...
+    def entities(self, texts: _Texts, options: EntityOptions, /) -> list[list[Entity]]: ...
+    def redact(self, texts: _Texts, options: EntityOptions, placeholder: str, /) -> list[str]: ...
     def answer(
         self,
         questions: _Texts,

@@ -16,7 +16,8 @@ from ingot._results import Answer, Entity, Label, RankedDocument, Token
 
 Texts = str | Iterable[str]
 Offsets = Literal["code_points", "bytes", "utf16"]
-Aggregation = Literal["first", "max", "simple"]
+Aggregation = Literal["auto", "first", "max", "simple", "viterbi", "argmax", "none"]
+Placeholder = Literal["typed", "plain", "mask"]
 
 
 class _ClassifyOptions(TypedDict, total=False):
@@ -27,10 +28,19 @@ class _ClassifyOptions(TypedDict, total=False):
     top_k: int | None
 
 
-class _EntityOptions(TypedDict, total=False):
+class _SpanOptions(TypedDict, total=False):
     aggregation: Aggregation
     stride: int | None
+    categories: Texts | None
+    calibration: str | os.PathLike[str] | None
+
+
+class _EntityOptions(_SpanOptions, total=False):
     offsets: Offsets
+
+
+class _RedactOptions(_SpanOptions, total=False):
+    placeholder: Placeholder
 
 
 class _AnswerOptions(TypedDict, total=False):
@@ -44,6 +54,20 @@ def _as_tuple(texts: Texts) -> tuple[str, ...]:
     if isinstance(texts, bytes) or not isinstance(texts, Iterable):
         raise UsageError(f"expected a str or several, not {type(texts).__name__}")
     return (texts,) if isinstance(texts, str) else tuple(texts)
+
+
+def _entity_options(
+    aggregation: Aggregation,
+    stride: int | None,
+    offsets: Offsets,
+    categories: Texts | None,
+    calibration: str | os.PathLike[str] | None,
+) -> _core.EntityOptions:
+    chosen = [] if categories is None else list(_as_tuple(categories))
+    if categories is not None and not chosen:
+        raise UsageError("categories is empty; None chooses them all")
+    stride = at_least(0, "stride", stride)
+    return _core.EntityOptions(aggregation, stride, offsets, chosen, calibration)
 
 
 def _warn_of(truncated: list[int]) -> None:
@@ -139,13 +163,34 @@ class Model:
         self,
         texts: Texts,
         *,
-        aggregation: Aggregation = "first",
+        aggregation: Aggregation = "auto",
         stride: int | None = None,
         offsets: Offsets = "code_points",
+        categories: Texts | None = None,
+        calibration: str | os.PathLike[str] | None = None,
     ) -> list[Entity] | list[list[Entity]]:
         """Returns each text's entities in order, however long it is."""
-        stride = at_least(0, "stride", stride)
-        results = self._native.entities(_as_tuple(texts), aggregation, stride, offsets)
+        options = _entity_options(aggregation, stride, offsets, categories, calibration)
+        results = self._native.entities(_as_tuple(texts), options)
+        return results[0] if isinstance(texts, str) else results
+
+    @overload
+    def redact(self, texts: str, **options: Unpack[_RedactOptions]) -> str: ...  # type: ignore[overload-overlap]
+    @overload
+    def redact(self, texts: Iterable[str], **options: Unpack[_RedactOptions]) -> list[str]: ...
+    def redact(
+        self,
+        texts: Texts,
+        *,
+        placeholder: Placeholder = "typed",
+        aggregation: Aggregation = "auto",
+        stride: int | None = None,
+        categories: Texts | None = None,
+        calibration: str | os.PathLike[str] | None = None,
+    ) -> str | list[str]:
+        """Replaces the entities that the model finds. It is statistical, and misses some."""
+        options = _entity_options(aggregation, stride, "code_points", categories, calibration)
+        results = self._native.redact(_as_tuple(texts), options, placeholder)
         return results[0] if isinstance(texts, str) else results
 
     @overload
