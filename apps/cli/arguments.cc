@@ -20,6 +20,13 @@ constexpr const char* kRunExamples = R"(Examples:
   ingot run cross-encoder/ms-marco-MiniLM-L6-v2 --input query="Why is the sky blue?" --file docs.txt
   ingot run dslim/bert-base-NER --text "Ada Lovelace lived in London.")";
 
+constexpr const char* kRedactExamples = R"(Examples:
+  ingot redact notes.txt
+  ingot redact tickets.csv --column subject --column body -o clean.csv
+  ingot redact exports -o clean --category private_email,private_phone --placeholder mask
+
+Detection is statistical: it misses some personal data, and removes some text that is none.)";
+
 constexpr const char* kDownloadExamples = R"(Example:
   ingot download sentence-transformers/all-MiniLM-L6-v2 -o minilm
   ingot run ./minilm --text "No network is needed now.")";
@@ -41,10 +48,13 @@ void AddChoice(CLI::App& app, const char* name, const char* help,
       ->type_name(CLI::detail::join(choices, "|"));
 }
 
-void AddCommon(CLI::App& app, Options& options) {
+void AddModel(CLI::App& app, Options& options) {
   app.add_option("MODEL", options.model, "A hub name, a folder or an .onnx file")
       ->required()
       ->option_text(" ");
+}
+
+void AddCommon(CLI::App& app, Options& options) {
   app.add_flag("-q,--quiet", options.quiet, "Print only results and errors");
   app.add_flag("-v,--verbose", options.verbose, "Also print timings");
   app.add_flag("--no-color", options.no_color, "Use no colour, as with NO_COLOR");
@@ -68,6 +78,7 @@ void AddCommon(CLI::App& app, Options& options) {
 
 void AddRun(CLI::App& run, Options& options) {
   run.footer(kRunExamples);
+  AddModel(run, options);
   AddRepeated(run, "--text", "TEXT", "A text to run on; may be repeated", options.texts);
   AddRepeated(run, "--file", "PATH", "Lines, JSON Lines, CSV or TSV; - is standard input",
               options.files);
@@ -93,8 +104,46 @@ void AddRun(CLI::App& run, Options& options) {
   AddCommon(run, options);
 }
 
+void AddRedact(CLI::App& redact, Options& options) {
+  redact.footer(kRedactExamples);
+  redact.add_option("PATH", options.files, "Files or folders; standard input by default")
+      ->option_text("...");
+  redact.add_option("--model", options.model, "Any token classifier")
+      ->default_val("openai/privacy-filter")
+      ->type_name("MODEL");
+  AddChoice(redact, "--file-format", "For a file whose name does not tell",
+            {"text", "lines", "jsonl", "csv", "tsv"},
+            [&options](const std::string& name) { options.file_format = name; });
+  AddRepeated(redact, "--column", "NAME", "Scan only this field; may be repeated", options.columns);
+  EntityOptions& entities = options.redaction.entities;
+  redact.add_option("--category", entities.categories, "Redact only these; may be repeated")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("NAME");
+  AddChoice(redact, "--placeholder", "<PRIVATE_EMAIL>, <REDACTED> or ****",
+            {"typed", "plain", "mask"}, [&options](const std::string& name) {
+              options.redaction.placeholder = ParsePlaceholder(name);
+            });
+  AddChoice(
+      redact, "--aggregation", "How the labels of tokens become spans",
+      {"auto", "viterbi", "argmax", "first", "max", "simple"},
+      [&entities](const std::string& name) { entities.aggregation = ParseAggregation(name); });
+  redact
+      .add_option_function<std::string>(
+          "--calibration", [&entities](const std::string& path) { entities.calibration = path; },
+          "Viterbi's biases, in place of the model's")
+      ->type_name("PATH");
+  AddChoice(redact, "--format", "The redacted text, or a report of the spans", {"text", "json"},
+            [](const std::string&) {});
+  redact.add_flag("--include-text", options.includes_text, "Put the original text in the report");
+  redact.add_option("-o,--output", options.output, "A file, or a folder for several")
+      ->type_name("PATH");
+  AddCommon(redact, options);
+}
+
 void AddDownload(CLI::App& download, Options& options) {
   download.footer(kDownloadExamples);
+  AddModel(download, options);
   download.add_option("-o,--output", options.output, "Also write the files to this folder")
       ->type_name("FOLDER");
   AddChoice(download, "--format", "Print the folder, or a report", {"text", "json"},
@@ -120,26 +169,33 @@ Command ParseArguments(int argc, char** argv, Options& options) {
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(34);
   app.get_formatter()->enable_footer_formatting(false);
-  CLI::App& run = *app.add_subcommand("run", "Run a model on texts or files");
-  CLI::App& download = *app.add_subcommand("download", "Fetch or update a model, for use offline");
-  AddRun(run, options);
-  AddDownload(download, options);
+  CLI::App* run = app.add_subcommand("run", "Run a model on texts or files");
+  CLI::App* redact =
+      app.add_subcommand("redact", "Replace personal data in files, folders or pipes");
+  CLI::App* download = app.add_subcommand("download", "Fetch or update a model, for use offline");
+  AddRun(*run, options);
+  AddRedact(*redact, options);
+  AddDownload(*download, options);
+  const auto given = [&] {
+    return app.get_subcommands().empty() ? nullptr : app.get_subcommands()[0];
+  };
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     app.exit(request);
     return nullptr;
   } catch (const CLI::ParseError& error) {
-    options.format = FormatOf(run ? run : download);
-    throw UsageError("{}. See ingot {}--help", error.what(),
-                     run        ? "run "
-                     : download ? "download "
-                                : "");
+    if (given() == nullptr) throw UsageError("{}. See ingot --help", error.what());
+    options.format = FormatOf(*given());
+    throw UsageError("{}. See ingot {} --help", error.what(), given()->get_name());
   }
-  options.format = FormatOf(run ? run : download);
-  if (!run && !download) throw UsageError("give a command: run or download. See ingot --help");
-  if (run && options.output == "-") options.output.clear();
-  return run ? RunCommand : DownloadCommand;
+  if (given() == nullptr) {
+    throw UsageError("give a command: run, redact or download. See ingot --help");
+  }
+  options.format = FormatOf(*given());
+  if (given() == download) return DownloadCommand;
+  if (options.output == "-") options.output.clear();
+  return given() == run ? RunCommand : RedactCommand;
 }
 
 }  // namespace ingot::cli

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ingot/loading.h"
+#include "ingot/tasks.h"
 
 namespace ingot::cli {
 
@@ -19,11 +20,16 @@ struct Options {
   bool quiet = false;
   bool verbose = false;
   bool no_color = false;
-
-  // The rest is for `run`.
-  std::vector<std::string> texts;
   std::vector<std::string> files;
   std::optional<std::string> file_format;
+
+  // For `redact`.
+  RedactOptions redaction;
+  std::vector<std::string> columns;
+  bool includes_text = false;
+
+  // For `run`.
+  std::vector<std::string> texts;
   std::optional<std::string> column;
   std::vector<std::string> kept;
   std::vector<std::string> inputs;

@@ -1,23 +1,16 @@
 #include "output.h"
 
 #include <absl/strings/ascii.h>
-#include <fcntl.h>
 
 #include <cerrno>
 #include <map>
 
+#include "destination.h"
 #include "fingerprint.h"
 
 namespace ingot::cli {
 namespace fs = std::filesystem;
 namespace {
-
-// Such as /dev/null or a pipe, which a finished file must not replace.
-bool IsDevice(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_other(path, ignored) || path.string().starts_with("/dev/std") ||
-         path.string().starts_with("/dev/fd/");
-}
 
 void Remove(const fs::path& path) {
   std::error_code ignored;
@@ -89,8 +82,7 @@ Output::Output(const Options& options, Format format, const ModelInfo& model, co
     OpenFile(Fingerprint(options, format, model, job));
     return;
   }
-  device_ = Descriptor(open(options.output.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-  if (!device_) throw WriteError("open", options.output, errno);
+  device_ = OpenDevice(options.output);
 }
 
 Output::~Output() {

@@ -22,14 +22,16 @@ class Stopwatch {
 class Progress {
  public:
   // `fraction` is how much of the input is done, if that is known.
-  Progress(Console& console, uint64_t rows, std::optional<double> fraction)
-      : console_(console), first_rows_(rows), first_fraction_(fraction.value_or(0)) {}
+  Progress(Console& console, uint64_t rows, std::optional<double> fraction,
+           const char* unit = "rows")
+      : console_(console), unit_(unit), first_rows_(rows), first_fraction_(fraction.value_or(0)) {}
 
   void Update(uint64_t rows, std::optional<double> fraction);
   double seconds() const { return since_start_.seconds(); }
 
  private:
   Console& console_;
+  const char* unit_;
   uint64_t first_rows_;
   double first_fraction_;
   Stopwatch since_start_;

@@ -190,7 +190,8 @@ void BindModel(nb::module_& module) {
     return WithoutGil([&] { return Download(name, options, folder).folder; });
   });
   const auto any = nb::arg().none();
-  nb::class_<EntityOptions>(module, "EntityOptions").def(nb::new_(&EntityOptionsOf), any, any, any, any, any);
+  nb::class_<EntityOptions>(module, "EntityOptions")
+      .def(nb::new_(&EntityOptionsOf), any, any, any, any, any);
   nb::class_<Model>(module, "Model")
       .def("info", [](const Model& model) { return model.info().ToJson(); })
       .def("embed", Embed, any, any, any, any)

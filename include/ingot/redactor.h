@@ -20,8 +20,8 @@ struct RedactedPart {
   bool is_last;
 };
 
-// Redacts a series of texts as they arrive, in memory that grows with neither their number nor their
-// length. The results are those of Model::Redact(), wherever the pieces are cut.
+// Redacts a series of texts as they arrive, in memory that grows with neither their number nor
+// their length. The results are those of Model::Redact(), wherever the pieces are cut.
 //
 // One thread uses it at a time. Once a call has thrown, it must not be used again.
 class Redactor {

@@ -76,7 +76,8 @@ std::string RuntimeSelector(std::string_view spelling) {
   return selector.empty() ? "auto" : selector;
 }
 
-Artifact ChooseArtifact(ModelFiles& files, const std::string& selector, std::string_view model_type, bool export_fits) {
+Artifact ChooseArtifact(ModelFiles& files, const std::string& selector, std::string_view model_type,
+                        bool export_fits) {
   const bool is_general = selector == "auto" || selector == "onnx";
   if (!files.named_file().empty()) {
     if (!is_general) throw UsageError("an ONNX file cannot be run as the runtime {:?}", selector);

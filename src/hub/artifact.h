@@ -46,7 +46,8 @@ std::string RuntimeSelector(std::string_view spelling);
 
 // Fetches no weights. Only "auto" gives the checkpoint for want of anything else. Without
 // `export_fits`, it prefers the checkpoint to an ONNX file that no manifest names.
-Artifact ChooseArtifact(ModelFiles& files, const std::string& selector, std::string_view model_type, bool export_fits);
+Artifact ChooseArtifact(ModelFiles& files, const std::string& selector, std::string_view model_type,
+                        bool export_fits);
 
 // Whether there are safetensors in `folder`, and the fetched files that hold them.
 bool HasCheckpoint(ModelFiles& files, const std::string& folder);

@@ -52,7 +52,8 @@ bool IsOnnx(const std::string& key, const Json& entry) {
   return absl::StartsWithIgnoreCase(key, "onnx") || names_it("runtime") || names_it("entrypoint");
 }
 
-std::optional<std::string> ChooseKey(const Json& entries, const std::string& selector, const std::string& preferred) {
+std::optional<std::string> ChooseKey(const Json& entries, const std::string& selector,
+                                     const std::string& preferred) {
   Strings keys;
   Strings onnx;
   for (const auto& [key, entry] : entries.items()) {

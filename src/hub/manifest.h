@@ -19,7 +19,8 @@ std::optional<Json> BuiltInManifest(std::string_view model_type);
 
 // The entry that `selector` picks, with its schema read and every path confined. "auto" and "onnx"
 // take the key `preferred`, else the first that is ONNX; "auto" then takes the checkpoint.
-Artifact ChooseEntry(ModelFiles& files, const Json& manifest, const std::string& selector, const std::string& preferred);
+Artifact ChooseEntry(ModelFiles& files, const Json& manifest, const std::string& selector,
+                     const std::string& preferred);
 
 // Drops duplicates, and patterns that ask for whole folders or for checkpoints.
 std::vector<std::string> SafePatterns(std::span<const std::string> patterns);

@@ -147,7 +147,7 @@ ValueId Blocks::Activation(const std::string& name, ValueId x) {
 
 ValueId Blocks::Rotate(ValueId x, const Angles& angles) {
   return graph_.Emit("ingot.Rotary", {x, angles.cosines, angles.sines},
- angles.turn_neighbours ? Attributes{{"pairing", "neighbours"}} : Attributes());
+                     angles.turn_neighbours ? Attributes{{"pairing", "neighbours"}} : Attributes());
 }
 
 ValueId Blocks::Attend(const AttentionSettings& settings, ValueId queries, ValueId keys,

@@ -35,7 +35,8 @@ void Checkpoint::AddFile(const std::filesystem::path& path) {
       const Bytes bytes = CheckedRange(file->bytes(), start, end - first);
       const auto type = kFloatTypes.find(Require<std::string>(entry, "dtype"));
       tensors_[name] = type == kFloatTypes.end() ? Tensor() : At(name, [&] {
-        return Tensor(type->second, Require<std::vector<int64_t>>(entry, "shape"), bytes, Lease(file, bytes));
+        return Tensor(type->second, Require<std::vector<int64_t>>(entry, "shape"), bytes,
+                      Lease(file, bytes));
       });
     }
   });

@@ -26,6 +26,7 @@ struct Record {
   std::vector<Field> fields;
   // What is wrong with the row, if anything is. The rows after it can still be read.
   std::string fault;
+  bool is_header = false;
 };
 
 // What has been read of a file, from the start of a record.

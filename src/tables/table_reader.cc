@@ -5,33 +5,18 @@
 #include <simdjson.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 
 #include "base/error.h"
 #include "tables/json_line.h"
+#include "tables/plain_text.h"
 
 namespace ingot {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
-std::optional<TableFormat> FormatOfPath(const std::filesystem::path& path) {
-  const std::map<std::string, TableFormat> formats = {
-      {".txt", TableFormat::kLines},        {".jsonl", TableFormat::kJsonLines},
-      {".ndjson", TableFormat::kJsonLines}, {".json", TableFormat::kJsonLines},
-      {".csv", TableFormat::kCsv},          {".tsv", TableFormat::kTsv},
-      {".tab", TableFormat::kTsv}};
-  const auto found = formats.find(absl::AsciiStrToLower(path.extension().string()));
-  return found == formats.end() ? std::nullopt : std::optional(found->second);
-}
 
 bool IsBlank(std::string_view text) { return absl::StripAsciiWhitespace(text).empty(); }
-
-bool NamesMatch(std::string_view a, std::string_view b) {
-  return absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(a), absl::StripAsciiWhitespace(b));
-}
 
 // How many of `names` the fields have in their `member`.
 size_t CountNamed(const std::vector<Field>& fields, std::string Field::* member,
@@ -49,6 +34,20 @@ TableFormat ParseTableFormat(std::string_view name) {
   if (name == "csv") return TableFormat::kCsv;
   if (name == "tsv") return TableFormat::kTsv;
   throw UsageError("the file format {:?} is not lines, jsonl, csv or tsv", name);
+}
+
+std::optional<TableFormat> FormatOfPath(const std::filesystem::path& path) {
+  const std::map<std::string, TableFormat> formats = {
+      {".txt", TableFormat::kLines},        {".jsonl", TableFormat::kJsonLines},
+      {".ndjson", TableFormat::kJsonLines}, {".json", TableFormat::kJsonLines},
+      {".csv", TableFormat::kCsv},          {".tsv", TableFormat::kTsv},
+      {".tab", TableFormat::kTsv}};
+  const auto found = formats.find(absl::AsciiStrToLower(path.extension().string()));
+  return found == formats.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool NamesMatch(std::string_view a, std::string_view b) {
+  return absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(a), absl::StripAsciiWhitespace(b));
 }
 
 const Field* FindField(const std::vector<Field>& fields, std::string_view name) {
@@ -86,7 +85,12 @@ TableReader::Status TableReader::Next(bool waits) {
     line_ += std::ranges::count(record_.bytes, newline_);
     input_.Consume(record_.bytes.size());
     CheckEncoding();
-    if (IsSkipped()) continue;
+    record_.is_header = false;
+    if (IsSkipped()) {
+      if (!options_.gives_every_row) continue;
+      record_.fields.clear();
+      return Status::kRecord;
+    }
     if (format_ == TableFormat::kJsonLines && record_.fault.empty()) ParseJsonLine(record_);
     if (format_ != TableFormat::kCsv && format_ != TableFormat::kTsv) return Status::kRecord;
     if (!header_.empty()) {
@@ -97,6 +101,11 @@ TableReader::Status TableReader::Next(bool waits) {
       throw DataError("{}, line {}: {}", input_.name(), record_.line, record_.fault);
     }
     for (const Field& field : record_.fields) header_.push_back({.name = field.value});
+    if (options_.gives_every_row) {
+      record_.is_header = true;
+      NameFields();
+      return Status::kRecord;
+    }
   }
 }
 
@@ -111,7 +120,8 @@ bool TableReader::Begin() {
   if (bytes.substr(0, bytes.find(newline_)).find('\0') != kNone) {
     throw DataError("{} is not UTF-8 text. Save it as UTF-8", input_.name());
   }
-  if (bytes.starts_with(kByteOrderMark)) input_.Consume(kByteOrderMark.size());
+  has_byte_order_mark_ = bytes.starts_with(kByteOrderMark);
+  if (has_byte_order_mark_) input_.Consume(kByteOrderMark.size());
   if (!format_) format_ = Recognise();
   return !input_.buffered().empty();
 }
@@ -187,8 +197,7 @@ void TableReader::NameFields() {
   if (record_.fault.empty() && (fields.size() < named || fields.size() > header_.size())) {
     record_.fault = fmt::format(
         "the header has {1} fields and this row {0}. A field that holds {2:?} or a line break must "
-        "be "
-        "in quotes",
+        "be in quotes",
         fields.size(), header_.size(), dialect_.delimiter);
   }
   for (size_t i = 0; i < std::min(fields.size(), header_.size()); ++i) {

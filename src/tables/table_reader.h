@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,11 @@ enum class TableFormat { kLines, kJsonLines, kCsv, kTsv };
 // From "lines", "jsonl", "csv" or "tsv".
 TableFormat ParseTableFormat(std::string_view name);
 
+// What the extension says, if it says anything.
+std::optional<TableFormat> FormatOfPath(const std::filesystem::path& path);
+
+// Case and outer spaces do not matter.
+bool NamesMatch(std::string_view a, std::string_view b);
 // The field with this name, or else the only one whose name differs just in case or outer spaces.
 // Fails if there are several.
 const Field* FindField(const std::vector<Field>& fields, std::string_view name);
@@ -33,6 +39,9 @@ class TableReader {
     std::vector<std::string> columns;
     // Whether plain lines, with their one field, would not do.
     bool needs_columns = false;
+    // Also gives the header, and without fields the rows that are skipped. The records and any byte
+    // order mark are then the whole file.
+    bool gives_every_row = false;
   };
 
   enum class Status { kRecord, kNotYet, kEnd };
@@ -46,6 +55,7 @@ class TableReader {
   const InputStream& input() const { return input_; }
   // Known once a record was read.
   TableFormat format() const { return *format_; }
+  bool has_byte_order_mark() const { return has_byte_order_mark_; }
   // Of CSV and TSV: fields with only their names.
   const std::vector<Field>& header() const { return header_; }
 
@@ -66,6 +76,7 @@ class TableReader {
   Options options_;
   std::optional<TableFormat> format_;
   char newline_ = 0;  // Until the first line is seen.
+  bool has_byte_order_mark_ = false;
   Dialect dialect_{};
   std::vector<Field> header_;
   Record record_;

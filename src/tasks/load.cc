@@ -31,7 +31,8 @@ class Loader {
     if (!model_) model_.emplace(files_);
     bool may_fall_back = selector == "auto" && files_.named_file().empty();
     try {
-      const Artifact artifact = ChooseArtifact(files_, selector, Config(model_->config).Text("model_type", ""), ExportFits());
+      const Artifact artifact = ChooseArtifact(
+          files_, selector, Config(model_->config).Text("model_type", ""), ExportFits());
       may_fall_back = may_fall_back && !artifact.graph.empty();
       return StartAndStore(entry, artifact, {});
     } catch (const Error& error) {

@@ -17,7 +17,9 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 namespace ingot {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reading, output, width, scoring, labels, threshold)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TransitionBiases, background_stay, background_to_start, inside_to_continue, inside_to_end, end_to_background, end_to_start)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TransitionBiases, background_stay, background_to_start,
+                                   inside_to_continue, inside_to_end, end_to_background,
+                                   end_to_start)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, task, runtime, fallback, identity, notes, most_tokens,
                                    reach, lower_case, prompts, default_prompt, readings, normalize,
                                    dimensions, mask_id, mask_token, transitions)

@@ -7,8 +7,8 @@
 
 namespace ingot {
 
-// Finds the spans of a series of texts that arrive in pieces. Short texts run together and long ones
-// a window at a time, so memory depends on neither their number nor their length.
+// Finds the spans of a series of texts that arrive in pieces. Short texts run together and long
+// ones a window at a time, so memory depends on neither their number nor their length.
 class Scanner {
  public:
   // Called in order, on the caller's thread.

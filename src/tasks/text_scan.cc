@@ -20,7 +20,8 @@ void TextScan::AddJobs(size_t document, size_t most_tokens, std::vector<Job>& jo
     const size_t end = std::min(first + tagging_.room, document_.size());
     const bool is_last = end == document_.size();
     if (is_last && !has_ended_) break;
-    jobs.push_back({{document, first, end}, scored_, is_last ? end : end - tagging_.stride + before});
+    jobs.push_back(
+        {{document, first, end}, scored_, is_last ? end : end - tagging_.stride + before});
     scored_ = jobs.back().end_own;
   }
   logits_.resize((scored_ - predictions_.size()) * tagging_.reading.width);

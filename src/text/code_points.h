@@ -7,6 +7,17 @@ namespace ingot {
 
 inline bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
 
+// What is sure to be whole characters, of bytes that may stop inside one.
+inline std::string_view WithoutLastCharacter(std::string_view bytes) {
+  constexpr size_t kLongestCharacter = 4;
+  for (size_t dropped = 0; dropped < kLongestCharacter && !bytes.empty(); ++dropped) {
+    const char last = bytes.back();
+    bytes.remove_suffix(1);
+    if (StartsCharacter(last)) break;
+  }
+  return bytes;
+}
+
 // Turns byte offsets in a UTF-8 text into counts of code points. A call costs the distance from
 // the one before, so offsets should come roughly in order.
 class CodePointCounter {

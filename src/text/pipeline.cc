@@ -151,7 +151,8 @@ Tokens Pipeline::Split(std::string_view text, const SplitOptions& options) const
   if (text.size() > kLongestText) throw DataError("the text is longer than 1 GiB");
   if (!simdjson::validate_utf8(text)) throw DataError("the text is not valid UTF-8");
 
-  // When few tokens are wanted, the start of the text may do, if they lie before its doubtful words.
+  // When few tokens are wanted, the start of the text may do, if they lie before its doubtful
+  // words.
   constexpr size_t kBytesPerToken = 7;
   const size_t doubtful_words = DoubtfulWords();
   for (size_t size = (std::min(options.most_tokens, text.size()) + doubtful_words) * kBytesPerToken;

@@ -6,16 +6,6 @@
 #include "text/code_points.h"
 
 namespace ingot {
-namespace {
-
-std::string_view WithoutLastCharacter(std::string_view text) {
-  size_t end = text.size();
-  while (end > 0 && !StartsCharacter(text[--end])) {
-  }
-  return text.substr(0, end);
-}
-
-}  // namespace
 
 void TokenStream::Tokenize(bool at_end) {
   std::string_view rest = text().substr(tokenized_bytes_);
