@@ -3,12 +3,29 @@
 import argparse
 from collections.abc import Callable
 
-from benchmarks import startup, text_tasks
+from benchmarks import redaction, scoring_tasks, startup, text_tasks, tokenizing
+
+
+def _tokenize() -> None:
+    print(f"\n{'Tokenising on one thread, MB/s':46}{'ingot':>8}{'tokenizers':>12}{'ratio':>8}")
+    for name, ours, theirs in tokenizing.measure():
+        print(f"{name:46}{ours:8.1f}{theirs:12.1f}{ours / theirs:8.1f}")
+
 
 SUITES: dict[str, Callable[[], None]] = {
     "minilm": lambda: text_tasks.embedding("sentence-transformers/all-MiniLM-L6-v2", 256, 1),
     "bert": lambda: text_tasks.embedding("google-bert/bert-base-uncased", 512, 6),
     "startup": startup.run,
+    "rerank": scoring_tasks.rerank,
+    "classify": scoring_tasks.classify,
+    "zero-shot": scoring_tasks.zero_shot,
+    "entities": scoring_tasks.entities,
+    "answer": scoring_tasks.answer,
+    "fill-mask": scoring_tasks.fill_mask,
+    "redact": redaction.graph,
+    "redact-checkpoint": redaction.checkpoint,
+    # Last, because it turns the library's threads off.
+    "tokenize": _tokenize,
 }
 
 if __name__ == "__main__":
@@ -17,5 +34,5 @@ if __name__ == "__main__":
     names = parser.parse_args().names or list(SUITES)
     if unknown := [name for name in names if name not in SUITES]:
         parser.error(f"there is no benchmark {unknown[0]}")
-    for name in names:
+    for name in sorted(names, key=list(SUITES).index):
         SUITES[name]()

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 CORES = len(os.sched_getaffinity(0))
-TOKENS_PER_BATCH = 512
 FIELDS = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
 
 Array = NDArray[Any]
@@ -55,10 +54,10 @@ def openvino(path: Path, precision: str, bulk: bool) -> tuple[list[str], Infer]:
 RUNTIMES = {"ONNX Runtime": onnxruntime, "OpenVINO": openvino}
 
 
-def _batches(lengths: list[int]) -> Iterator[list[int]]:
+def _batches(lengths: list[int], tokens_per_batch: int) -> Iterator[list[int]]:
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
     while order:
-        count = max(1, round(TOKENS_PER_BATCH / lengths[order[0]]))
+        count = max(1, round(tokens_per_batch / lengths[order[0]]))
         yield order[:count]
         order = order[count:]
 
@@ -66,9 +65,17 @@ def _batches(lengths: list[int]) -> Iterator[list[int]]:
 class Pipeline:
     """In bulk: texts sorted by length, in small batches, on a single-threaded stream per core."""
 
-    def __init__(self, tokenizer: Any, inputs: list[str], infer: Infer) -> None:
+    def __init__(
+        self,
+        tokenizer: Any,
+        inputs: list[str],
+        infer: Infer,
+        tokens_per_batch: int = 512,
+        bulk: bool = True,
+    ) -> None:
         self._tokenizer, self._inputs, self._infer = tokenizer, inputs, infer
-        self._streams = ThreadPoolExecutor(CORES)
+        self._streams = ThreadPoolExecutor(CORES if bulk else 1)
+        self._tokens_per_batch = tokens_per_batch
 
     def __call__(self, texts: Sequence[Any], finish: Callable[[Array, Any], Array]) -> list[Array]:
         """`finish` turns one text's unpadded output and its encoding into its result."""
@@ -91,5 +98,6 @@ class Pipeline:
         if len(texts) == 1:
             run([0])
         else:
-            list(self._streams.map(run, _batches([len(encoding) for encoding in encodings])))
+            lengths = [len(encoding) for encoding in encodings]
+            list(self._streams.map(run, _batches(lengths, self._tokens_per_batch)))
         return [results[index] for index in range(len(texts))]

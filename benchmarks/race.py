@@ -28,7 +28,7 @@ class Contestant:
 class Work:
     title: str
     inputs: Sequence[Any]
-    # If not, each input is a call of its own, and the median call counts.
+    # If not, each input is a call of its own. The median call then counts, unless `amount` is set.
     bulk: bool = True
     unit: str = "texts"
     # What the inputs amount to, if not their number.
@@ -65,17 +65,19 @@ def _take_turn(work: Work) -> tuple[float, Any, float]:
         result = _started[0](inputs)
         times.append(time.perf_counter() - start)
         outputs.extend(result)
-    rate = (work.amount or len(work.inputs)) / len(calls) / statistics.median(times)
+    seconds = sum(times) if work.amount else len(calls) * statistics.median(times)
+    rate = (work.amount or len(work.inputs)) / seconds
     return rate, outputs, peak_megabytes(Path("/proc/self/status").read_text())
 
 
 def race(
     contestants: list[Contestant],
     works: list[Work],
-    error: Callable[[Any, Any], float],
-    error_name: str,
-) -> None:
-    """The first contestant is the fp32 reference that errors are measured against."""
+    error: Callable[[Any, Any], float] | None = None,
+    error_name: str = "",
+) -> dict[tuple[str, Contestant], float]:
+    """Returns the rates, by the title of the work. Errors are against the first contestant."""
+    rates: dict[tuple[str, Contestant], float] = {}
     spawn = multiprocessing.get_context("spawn")
     with ExitStack() as stack:
         pools = [stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in contestants]
@@ -88,11 +90,16 @@ def race(
                     time.sleep(0.1)  # The last contestant's threads may still be spinning.
                     rate, result.outputs, result.megabytes = pool.submit(_take_turn, work).result()
                     result.rates.append(rate)
-            errors = [max(map(error, results[0].outputs, result.outputs)) for result in results]
+            reference = results[0].outputs
+            errors = [
+                f"{max(map(error, reference, r.outputs)):.1e}" if error else "" for r in results
+            ]
             _print(work, list(zip(contestants, results, errors, strict=True)), error_name)
+            rates |= {(work.title, c): r.rate for c, r in zip(contestants, results, strict=True)}
+    return rates
 
 
-def _print(work: Work, rows: list[tuple[Contestant, Result, float]], error_name: str) -> None:
+def _print(work: Work, rows: list[tuple[Contestant, Result, str]], error_name: str) -> None:
     best: dict[str, float] = {}
     for contestant, result, _ in rows:
         if contestant.runtime != "ingot":
@@ -103,7 +110,7 @@ def _print(work: Work, rows: list[tuple[Contestant, Result, float]], error_name:
     for contestant, result, error in rows:
         line = f"{contestant.runtime + ' ' + contestant.precision:22}{result.rate:10.1f}"
         line += f"{1 - statistics.median(result.rates) / result.rate:8.1%}"
-        line += f"{error:14.1e}{result.megabytes:9.0f}"
+        line += f"{error:>14}{result.megabytes:9.0f}"
         if contestant.runtime == "ingot":
             line += "".join(f"{result.rate / rate:9.2f}" for rate in best.values())
         print(line, flush=True)

@@ -69,6 +69,7 @@ def compare(
     rivals: list[tuple[str, str]],
     error: Callable[[Array, Array], float],
     error_name: str,
+    computes: list[str],
 ) -> None:
     if "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
         rivals = [rival for rival in rivals if rival[1] != "bf16"]
@@ -81,7 +82,7 @@ def compare(
             for rival, file in zip(rivals, files, strict=True)
         ] + [
             Contestant("ingot", compute, partial(_start_ingot, task, compute))
-            for compute in ("int16", "int8")
+            for compute in computes
         ]
         race(contestants, [work for work in works if work.bulk == bulk], error, error_name)
 
@@ -108,4 +109,4 @@ def embedding(model: str, most_tokens: int, every: int) -> None:
         Work(f"{model}: one short query", data.queries()[:: 2 * every], bulk=False),
     ]
     task = Task(model, "feature-extraction", "AutoModel", _embed, _pool, most_tokens)
-    compare(task, works, EVERY_PEER, _cosine_distance, "worst 1-cos")
+    compare(task, works, EVERY_PEER, _cosine_distance, "worst 1-cos", ["int16", "int8"])

@@ -90,6 +90,23 @@ def test_sentiment(report):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_zero_shot(multi_label, report):
+    name = "cross-encoder/nli-MiniLM2-L6-H768"
+    texts, labels = some(data.sentences(), 20), ["animals", "music", "politics"]
+    reference = transformers.pipeline("zero-shot-classification", name)
+    results = reference(texts, labels, multi_label=multi_label)
+    expected = [dict(zip(one["labels"], one["scores"], strict=True)) for one in results]
+    for compute, tolerance in SCORES.items():
+        model = ingot.load(name, "zero-shot-classification", compute=compute)
+        results = model.classify(texts, labels=labels, multi_label=multi_label)
+        pairs = list(zip(results, expected, strict=True))
+        report(model, [abs(ours[0]["score"] - theirs[ours[0]["label"]]) for ours, theirs in pairs])
+        for ours, theirs in pairs:
+            assert_ranked(ours, theirs, "label", tolerance)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("aggregation", ["first", "simple"])
 def test_entities(aggregation, report):
     name = "dslim/bert-base-NER"
