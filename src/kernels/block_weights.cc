@@ -30,17 +30,18 @@ void Expand(const WeightLayout& layout, const std::byte* stored, size_t blocks, 
   const auto top_bits = hn::Set(words, static_cast<Word>(~0U << (8 * sizeof(Word) - kBits)));
   const size_t width = layout.tiles->columns * kLaneBytes / sizeof(Word);
   const size_t rows_per_block = layout.blocks.size * kBits / 8 / kLaneBytes;
+  const size_t ahead = lookahead / sizeof(Word);
   const auto* from = reinterpret_cast<const Word*>(stored);
   auto* to = reinterpret_cast<Word*>(weights);
   for (size_t block = 0; block < blocks; ++block) {
     const Word* scales = from;
     for (size_t i = 0; i < width; i += kCacheLine / sizeof(Word))
-      __builtin_prefetch(from + i + lookahead / sizeof(Word), 0, 2);
+      __builtin_prefetch(from + i + ahead, 0, 2);
     from += width;
     for (size_t row = 0; row < rows_per_block; ++row, from += width, to += kParts * width) {
       for (size_t i = 0; i < width; i += hn::Lanes(words)) {
         const auto scale = hn::Load(words, scales + i);
-        __builtin_prefetch(from + i + lookahead / sizeof(Word), 0, 2);
+        __builtin_prefetch(from + i + ahead, 0, 2);
         auto word = hn::Load(words, from + i);
 #pragma GCC unroll 8
         for (size_t part = 0; part < kParts; ++part, word = hn::ShiftLeft<kBits>(word)) {

@@ -13,9 +13,20 @@ namespace {
 // 5 rows by 4 vectors take 20 sums, 8 vectors of weights, 2 broadcasts and 2 temporaries.
 constexpr size_t kWinogradVectors = 3;
 
+using Vector = X86::Vector;
+
+void AddByIdentity(Vector& sum, Vector a0, Vector a1, Vector b0, Vector b1) {
+  Vector left;
+  Vector right;
+  asm("vpaddw %6, %3, %1; vpaddw %5, %4, %2; vpdpwssd %2, %1, %0"
+      : "+v"(sum), "=&v"(left), "=&v"(right)
+      : "v"(a0), "v"(a1), "v"(b0), "v"(b1));
+}
+
+void Subtract(Vector& sum, Vector term) { asm("vpsubd %1, %0, %0" : "+v"(sum) : "v"(term)); }
+
 template <size_t kRows>
 [[gnu::flatten]] void WinogradTile(const TileOperands& operands) {
-  using Vector = X86::Vector;
   constexpr size_t kVectors = 4;
   constexpr size_t kStep = kVectors * sizeof(Vector);
   const std::byte* row = operands.rows;
