@@ -41,7 +41,7 @@ template <size_t kRows>
   if (operands.start != nullptr) {
     Unrolled<kRows * kWinogradVectors>([&](auto i) {
       const Vector term = X86::Broadcast(operands.row_terms + i / kWinogradVectors * row_stride);
-      asm("vpsubd %1, %0, %0" : "+v"(sums[i / kWinogradVectors][i % kWinogradVectors]) : "v"(term));
+      Subtract(sums[i / kWinogradVectors][i % kWinogradVectors], term);
     });
   }
   for (; row != end; row += 2 * kLaneBytes, panel += 2 * kStep) {
@@ -54,13 +54,8 @@ template <size_t kRows>
       const Vector a0 = X86::Broadcast(row + r * row_stride);
       const Vector a1 = X86::Broadcast(row + r * row_stride + kLaneBytes);
       Int16Vnni::Add(sums[r][3], a0, b[3]);
-      Unrolled<kWinogradVectors>([&](auto v) {
-        Vector left;
-        Vector right;
-        asm("vpaddw %6, %3, %1; vpaddw %5, %4, %2; vpdpwssd %2, %1, %0"
-            : "+v"(sums[r][v]), "=&v"(left), "=&v"(right)
-            : "v"(a0), "v"(a1), "v"(b[v]), "v"(b[kVectors + v]));
-      });
+      Unrolled<kWinogradVectors>(
+          [&](auto v) { AddByIdentity(sums[r][v], a0, a1, b[v], b[kVectors + v]); });
       Int16Vnni::Add(sums[r][3], a1, b[kVectors + 3]);
     });
   }
