@@ -90,7 +90,11 @@ class TableInput : public RedactInput {
   void Take(const Record& record) {
     if (record.line == 1) RequireNoSignature(record.bytes);
     RequirePlainText(record.bytes);
-    if (!record.fault.empty()) throw DataError("{}", record.fault);
+    if (!record.fault.empty()) {
+      throw DataError(
+          "{}{}", record.fault,
+          columns_.empty() ? ". With --file-format text, the file is one document" : "");
+    }
     has_fields_ = has_fields_ || !record.fields.empty();
     copied_ = 0;
     for (size_t field = 0; field < record.fields.size(); ++field) TakeField(record, field);

@@ -1,6 +1,7 @@
 #include <absl/strings/ascii.h>
 
 #include "ingot/redactor.h"
+#include "tasks/plain_spacing.h"
 #include "tasks/scanner.h"
 
 namespace ingot {
@@ -48,25 +49,47 @@ class Redactor::State {
         scanner_(*engine_, ForRedaction(*engine_, options.entities),
                  std::bind_front(&State::Replace, this)) {}
 
-  Scanner& scanner() { return scanner_; }
+  void Append(std::string_view bytes) {
+    // UTF-16 can be valid UTF-8, in which the model would recognise nothing.
+    if (bytes.find('\0') != bytes.npos) {
+      throw InputError(ErrorKind::kData, scanner_.current(),
+                       "it holds a NUL, so it is binary or not UTF-8");
+    }
+    constexpr size_t kPiece = size_t{64} << 10;
+    for (size_t at = 0; at < bytes.size(); at += kPiece) {
+      scanner_.Append(texts_.back().Add(bytes.substr(at, kPiece), false));
+    }
+  }
+
+  void EndText() {
+    scanner_.Append(texts_.back().Add("", true));
+    texts_.emplace_back();
+    scanner_.EndText();
+  }
+
+  void Flush() { scanner_.Flush(); }
 
  private:
   void Replace(size_t index, Stretch stretch) {
-    RedactedPart part{index, std::move(stretch.text), "", std::move(stretch.entities),
-                      stretch.is_last};
-    OffsetCounter units(part.original, unit_);
-    size_t copied = 0;
+    RedactedPart part{index, "", "", std::move(stretch.entities), stretch.is_last};
+    const auto take_until = [&](size_t byte) {
+      std::string original = texts_.front().Take(byte - std::exchange(bytes_taken_, byte));
+      units_taken_ += OffsetCounter(original, unit_).At(original.size());
+      part.original += original;
+      return original;
+    };
+    const size_t end = bytes_taken_ + stretch.text.size();
     for (Entity& entity : part.entities) {
-      const size_t start = entity.start - bytes_before_;
-      part.redacted.append(part.original, copied, start - copied);
-      part.redacted += PlaceholderFor(entity.label, placeholder_);
-      copied = entity.end - bytes_before_;
-      entity.start = units_before_ + units.At(start);
-      entity.end = units_before_ + units.At(copied);
+      part.redacted += take_until(entity.start) + PlaceholderFor(entity.label, placeholder_);
+      entity.start = units_taken_;
+      entity.text = take_until(entity.end);
+      entity.end = units_taken_;
     }
-    part.redacted.append(part.original, copied);
-    bytes_before_ = part.is_last ? 0 : bytes_before_ + part.original.size();
-    units_before_ = part.is_last ? 0 : units_before_ + units.At(part.original.size());
+    part.redacted += take_until(end);
+    if (part.is_last) {
+      texts_.pop_front();
+      bytes_taken_ = units_taken_ = 0;
+    }
     sink_(part);
   }
 
@@ -75,25 +98,20 @@ class Redactor::State {
   Offsets unit_;
   Sink sink_;
   Scanner scanner_;
-  size_t bytes_before_ = 0;
-  size_t units_before_ = 0;
+  // From the text being reported to the current one.
+  std::deque<PlainSpacing> texts_{1};
+  // Of the first: bytes as the model read them, and the caller's units of the original.
+  size_t bytes_taken_ = 0;
+  size_t units_taken_ = 0;
 };
 
 Redactor::Redactor(const Model& model, const RedactOptions& options, Sink sink)
     : state_(std::make_unique<State>(model.state_, options, std::move(sink))) {}
 Redactor::~Redactor() = default;
 
-void Redactor::Append(std::string_view bytes) {
-  // UTF-16 can be valid UTF-8, in which the model would recognise nothing.
-  if (bytes.find('\0') != bytes.npos) {
-    throw InputError(ErrorKind::kData, state_->scanner().current(),
-                     "it holds a NUL, so it is binary or not UTF-8");
-  }
-  state_->scanner().Append(bytes);
-}
-
-void Redactor::EndText() { state_->scanner().EndText(); }
-void Redactor::Flush() { state_->scanner().Flush(); }
+void Redactor::Append(std::string_view bytes) { state_->Append(bytes); }
+void Redactor::EndText() { state_->EndText(); }
+void Redactor::Flush() { state_->Flush(); }
 
 std::vector<std::string> Model::Redact(Texts texts, const RedactOptions& options) const {
   std::vector<std::string> results(texts.size());

@@ -48,6 +48,9 @@ bool TokenStream::RestartsAt(size_t token, std::string_view rest, const Tokens& 
   if (cut > fresh.offsets[token].start) return false;
   const Tokens again = tokenizer_->Split(rest.substr(cut), options_);
   return std::ranges::equal(again.ids, std::span(fresh.ids).subspan(token)) &&
+         std::ranges::equal(
+             again.words, std::span(fresh.words).subspan(token),
+             [&](int32_t a, int32_t b) { return a - again.words[0] == b - fresh.words[token]; }) &&
          std::ranges::equal(again.offsets, std::span(fresh.offsets).subspan(token),
                             [&](ByteRange a, ByteRange b) { return a.end + cut == b.end; });
 }

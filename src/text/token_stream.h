@@ -12,7 +12,7 @@ namespace ingot {
 class TokenStream {
  public:
   // No token can be settled inside one word, so this bounds what is held.
-  static constexpr size_t kLongestWord = size_t{16} << 20;
+  static constexpr size_t kLongestWord = size_t{4} << 20;
 
   TokenStream() = default;
   TokenStream(const Tokenizer& tokenizer, bool special_tokens_are_text)
