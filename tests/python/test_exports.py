@@ -25,7 +25,8 @@ ALWAYS_BY_DYNAMO = {("bert", 23), ("modernbert", 20), ("qwen3", 23)}
 
 
 def cases():
-    for family in tiny_models.FAMILIES:
+    # Tracing experts records only the routes that the example took.
+    for family in (name for name in tiny_models.FAMILIES if name != "privacy-filter"):
         for exporter, attention, opset in FORMS:
             if attention == "sdpa" and family in WITHOUT_SDPA:
                 continue

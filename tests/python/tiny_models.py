@@ -61,6 +61,19 @@ FAMILIES = {
     ),
     "nomic-bert": ("nomic_bert", _BERT),
     "qwen3": ("qwen3", {**_BERT, "num_key_value_heads": 2, "head_dim": 16}),
+    "privacy-filter": (
+        "openai_privacy_filter",
+        {
+            **_BERT,
+            "num_key_value_heads": 2,
+            "head_dim": 16,
+            "sliding_window": 5,
+            "num_local_experts": 6,
+            "num_experts_per_tok": 2,
+            "swiglu_limit": 1.5,
+            "eos_token_id": 2,
+        },
+    ),
 }
 
 HEADS = {
@@ -83,6 +96,8 @@ _WORDS = "the a of and in is was city dog about before council harbour query pas
 def heads_of(family):
     if family == "qwen3":
         return ["none"]
+    if family == "privacy-filter":
+        return ["none", "token"]
     return [head for head in HEADS if (family, head) != ("nomic-bert", "span")]
 
 
@@ -117,6 +132,10 @@ def has_types(config):
     return getattr(config, "type_vocab_size", 0) > 1
 
 
+def _fan_in(name, weights):
+    return weights.shape[1] if ".experts." in name else weights[0].numel()
+
+
 def build(family, head="none", *, labels=None, seed=0, attention="eager", **overrides):
     """A model in evaluation mode. `overrides` go to its config."""
     model_type, settings = FAMILIES[family]
@@ -133,7 +152,7 @@ def build(family, head="none", *, labels=None, seed=0, attention="eager", **over
         for name, weights in model.named_parameters():
             noise = torch.randn(weights.shape, generator=generator)
             if weights.dim() > 1:
-                weights.copy_(noise * 1.2 / weights[0].numel() ** 0.5)
+                weights.copy_(noise * 1.2 / _fan_in(name, weights) ** 0.5)
             else:
                 weights.copy_(noise * 0.2 + name.endswith("weight"))
     return model
