@@ -178,6 +178,26 @@ def saved(tokenizer, folder):
     return ingot.Tokenizer(folder)
 
 
+@pytest.mark.parametrize("in_order", [True, False])
+def test_random_merges(tmp_path, in_order):
+    """Few letters make for ties, tokens with several merges, and tokens that none can make."""
+    chance = random.Random(4)
+    for trial in range(25):
+        tokens, merges = ["a", "b", "é"], []
+        while len(merges) < 4 + 2 * trial:
+            pair = chance.choice(tokens), chance.choice(tokens)
+            if len(merged := "".join(pair)) < 7:
+                merges.append(pair)
+                tokens += [merged] * (merged not in tokens)
+        if not in_order:
+            chance.shuffle(merges)
+        vocabulary = {token: i for i, token in enumerate([*tokens, "<unk>"])}
+        theirs = tokenizers.Tokenizer(models.BPE(vocabulary, merges, unk_token="<unk>"))
+        words = ["".join(chance.choices([*tokens, "?"], k=k % 9)) for k in range(200)]
+        (folder := tmp_path / str(trial)).mkdir()
+        assert_same(saved(theirs, folder), theirs, words)
+
+
 BEHAVIORS = ["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
 COMPONENTS = [
     *[("normalizer", kind()) for kind in (n.NFC, n.NFD, n.NFKC, n.NFKD, n.Lowercase, n.Strip)],
