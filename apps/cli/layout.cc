@@ -44,7 +44,7 @@ class JsonLayout : public Layout {
 }  // namespace
 
 std::filesystem::path PartialPath(const std::filesystem::path& path) {
-  return path.string() + ".partial";
+  return FollowLinks(path).string() + ".partial";
 }
 
 std::unique_ptr<Layout> Layout::For(Format format, const Options& options, const ModelInfo& model,

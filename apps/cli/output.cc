@@ -86,8 +86,7 @@ Output::Output(const Options& options, Format format, const ModelInfo& model, co
 }
 
 Output::~Output() {
-  if (std::error_code error; !file_ || fs::file_size(PartialPath(options_.output), error) > 0)
-    return;
+  if (!file_ || file_->size() > 0) return;
   Remove(PartialPath(options_.output));
   Remove(fingerprint_path_);
 }
@@ -162,6 +161,7 @@ void Output::Finish() {
   console_.SetInsideResults(false);
   if (!file_) return;
   layout_->Commit(*file_, rows_);
+  file_.reset();
   Remove(fingerprint_path_);
 }
 

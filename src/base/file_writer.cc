@@ -25,8 +25,10 @@ fs::path FolderOf(const fs::path& path) {
 // from before the first byte.
 void SweepTemporaries(const fs::path& path) {
   const std::string prefix = fmt::format("{}{}", path.filename().string(), kTemporaryMark);
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(FolderOf(path), ignored)) {
+  std::error_code error;
+  for (fs::directory_iterator at(FolderOf(path), error); !error && at != end(at);
+       at.increment(error)) {
+    const fs::directory_entry& entry = *at;
     if (!entry.path().filename().string().starts_with(prefix)) continue;
     const Descriptor file(open(entry.path().c_str(), O_RDONLY | O_CLOEXEC));
     if (file && lseek(file.get(), 0, SEEK_END) > 0 && flock(file.get(), LOCK_EX | LOCK_NB) == 0) {
@@ -54,16 +56,28 @@ void CreateFolders(const fs::path& folder) {
   if (error) throw WriteError("create the folder", folder, error.value());
 }
 
-FileWriter::FileWriter(fs::path path)
-    : path_(std::move(path)),
+fs::path FollowLinks(const fs::path& path) {
+  constexpr int kMostLinks = 40;  // As in Linux.
+  fs::path place = path;
+  for (int links = 0; links <= kMostLinks; ++links) {
+    std::error_code is_no_link;
+    const fs::path target = fs::read_symlink(place, is_no_link);
+    if (is_no_link) return place;
+    place = place.parent_path() / target;
+  }
+  throw WriteError("write", path, ELOOP);
+}
+
+FileWriter::FileWriter(const fs::path& path)
+    : path_(FollowLinks(path)),
       temporary_(
           fmt::format("{}{}{:08x}", path_.string(), kTemporaryMark, std::random_device()())) {
   SweepTemporaries(path_);
   Open();
 }
 
-FileWriter::FileWriter(fs::path path, fs::path partial)
-    : path_(std::move(path)), temporary_(std::move(partial)), keep_temporary_(true) {
+FileWriter::FileWriter(const fs::path& path, fs::path partial)
+    : path_(FollowLinks(path)), temporary_(std::move(partial)), keep_temporary_(true) {
   Open();
 }
 
@@ -76,14 +90,30 @@ void FileWriter::Open() {
   if (std::error_code ignored; fs::is_directory(path_, ignored)) {
     throw WriteError("write", path_, EISDIR);
   }
+  if (std::error_code ignored; fs::is_other(path_, ignored)) {
+    throw Error(ErrorKind::kWrite, fmt::format("{} is not a regular file", path_.string()), EINVAL,
+                path_.string());
+  }
   file_ = Descriptor(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   if (!file_) throw WriteError("create", path_, errno);
   if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw Error(ErrorKind::kWrite, fmt::format("another process is writing {}", path_.string()),
                 EWOULDBLOCK, path_.string());
   }
-  size_ = static_cast<uint64_t>(lseek(file_.get(), 0, SEEK_END));
+  KeepPermissions(S_IRUSR | S_IWUSR);  // A later run may have to open it again.
+  Seek(size());
 }
+
+// Some file systems have no permissions, and only root may give a file away, so either may fail.
+void FileWriter::KeepPermissions(unsigned extra) {
+  struct stat old{};
+  if (stat(path_.c_str(), &old) != 0) return;
+  const bool keeps_group =
+      fchown(file_.get(), old.st_uid, old.st_gid) == 0 || fchown(file_.get(), -1, old.st_gid) == 0;
+  fchmod(file_.get(), (old.st_mode & (keeps_group ? 0777 : 0707)) | extra);
+}
+
+uint64_t FileWriter::size() const { return static_cast<uint64_t>(lseek(file_.get(), 0, SEEK_END)); }
 
 void FileWriter::Seek(uint64_t offset) {
   if (lseek(file_.get(), static_cast<off_t>(offset), SEEK_SET) < 0) {
@@ -91,23 +121,19 @@ void FileWriter::Seek(uint64_t offset) {
   }
 }
 
-void FileWriter::Append(Bytes bytes) {
-  WriteAll(file_.get(), bytes, path_);
-  size_ += bytes.size();
-}
+void FileWriter::Append(Bytes bytes) { WriteAll(file_.get(), bytes, path_); }
 
 void FileWriter::Overwrite(uint64_t offset, Bytes bytes) {
   Seek(offset);
   WriteAll(file_.get(), bytes, path_);
-  Seek(size_);
+  Seek(size());
 }
 
 void FileWriter::Truncate(uint64_t size) {
   if (ftruncate(file_.get(), static_cast<off_t>(size)) != 0) {
     throw WriteError("truncate", path_, errno);
   }
-  size_ = size;
-  Seek(size_);
+  Seek(size);
 }
 
 void FileWriter::SetModified(int64_t nanoseconds) {
@@ -117,11 +143,13 @@ void FileWriter::SetModified(int64_t nanoseconds) {
 }
 
 void FileWriter::Commit() {
+  KeepPermissions(0);
   if (fsync(file_.get()) != 0) throw WriteError("write", path_, errno);
-  const Descriptor holds_lock(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0));
-  if (close(file_.Release()) != 0) throw WriteError("close", path_, errno);
+  // Any close reports a network file system's late errors, and a copy's leaves the lock held.
+  if (close(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0)) != 0) throw WriteError("close", path_, errno);
   if (rename(temporary_.c_str(), path_.c_str()) != 0) throw WriteError("replace", path_, errno);
   keep_temporary_ = true;
+  file_ = Descriptor();
   const Descriptor folder(open(FolderOf(path_).c_str(), O_RDONLY | O_CLOEXEC));
   if (folder) fsync(folder.get());
 }

@@ -13,19 +13,24 @@ void WriteAll(int descriptor, Bytes bytes, const std::filesystem::path& path);
 
 void CreateFolders(const std::filesystem::path& folder);
 
-// The one way that ingot writes a file: readers see the old file or the whole new one.
+// Where a write to `path` lands: at the end of its links, even if no file is there yet.
+std::filesystem::path FollowLinks(const std::filesystem::path& path);
+
+// The one way that ingot writes a file: readers see the old file or the whole new one, which keeps
+// its permissions and the links that lead to it. A device or a pipe is refused.
 class FileWriter {
  public:
   // Writes to a temporary file beside `path`, which is removed unless Commit() succeeds.
-  explicit FileWriter(std::filesystem::path path);
+  explicit FileWriter(const std::filesystem::path& path);
   // Appends to `partial`, which survives a failure so that a later run can go on from it. Fails if
   // another process is writing to it.
-  FileWriter(std::filesystem::path path, std::filesystem::path partial);
+  FileWriter(const std::filesystem::path& path, std::filesystem::path partial);
   FileWriter(const FileWriter&) = delete;
   FileWriter& operator=(const FileWriter&) = delete;
   ~FileWriter();
 
-  uint64_t size() const { return size_; }
+  // With the part of a failed Append() that was written.
+  uint64_t size() const;
   void Append(Bytes bytes);
   void Overwrite(uint64_t offset, Bytes bytes);
   void Truncate(uint64_t size);
@@ -34,12 +39,12 @@ class FileWriter {
 
  private:
   void Open();
+  void KeepPermissions(unsigned extra);
   void Seek(uint64_t offset);
 
   std::filesystem::path path_;
   std::filesystem::path temporary_;
   Descriptor file_;
-  uint64_t size_ = 0;
   bool keep_temporary_ = false;
 };
 

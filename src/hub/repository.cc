@@ -141,6 +141,7 @@ fs::path Repository::Blob(const std::string& path, const HubFile& file) {
   if (std::error_code absent; fs::file_size(blob, absent) == file.size) return blob;
 
   const fs::path partial = blob.string() + ".incomplete";
+  unlink(blob.c_str());  // It is of the wrong size, and may be a link.
   FileWriter writer(blob, partial);
   DownloadProgress progress(path, settings_.show_progress ? file.size : 0);
   // What an earlier run left may be damaged, so a resumed download gets a second chance.

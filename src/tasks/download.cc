@@ -19,8 +19,10 @@ void CopyTo(const fs::path& folder, const ModelFiles& files) {
     if (!fs::is_symlink(folder / path, error) && fs::equivalent(source, folder / path, error)) {
       continue;
     }
-    CreateFolders((folder / path).parent_path());
-    WriteFile(folder / path, MappedFile::Open(source)->bytes());
+    const auto file = MappedFile::Open(source);
+    // A link may lead to a blob of the cache, which must not be written.
+    if (fs::is_symlink(folder / path, error)) fs::remove(folder / path, error);
+    WriteFile(folder / path, file->bytes());
   }
 }
 

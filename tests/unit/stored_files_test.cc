@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <csignal>
 
@@ -25,15 +26,42 @@ TEST(FileWriter, LeavesTheOldFileWhenAWriteFails) {
   std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
   int os_error = 0;
-  try {
-    WriteFile(path, AsBytes("more than ten bytes"));
-  } catch (const Error& error) {
-    os_error = error.os_error();
+  uint64_t written = 0;
+  {
+    FileWriter writer(path);
+    try {
+      writer.Append(AsBytes("more than ten bytes"));
+    } catch (const Error& error) {
+      os_error = error.os_error();
+    }
+    written = writer.size();
   }
   setrlimit(RLIMIT_FSIZE, &before);
   EXPECT_EQ(os_error, EFBIG);
+  EXPECT_EQ(written, 10U);
   EXPECT_EQ(MappedFile::Open(path)->text(), "old");
   EXPECT_EQ(FilesIn(folder.path()), 1U);
+}
+
+TEST(FileWriter, KeepsLinksPermissionsAndPipes) {
+  const ScratchFolder folder;
+  const fs::path file = folder.Write("file", "old");
+  const fs::path link = folder.path() / "link";
+  fs::permissions(file, fs::perms::owner_read);
+  fs::create_symlink("file", link);
+  WriteFile(link, AsBytes("new"));
+  EXPECT_TRUE(fs::is_symlink(link));
+  EXPECT_EQ(MappedFile::Open(file)->text(), "new");
+  EXPECT_EQ(fs::status(file).permissions(), fs::perms::owner_read);
+
+  fs::remove(file);
+  mkfifo(file.c_str(), 0600);
+  EXPECT_THROW(WriteFile(link, AsBytes("new")), Error);
+  EXPECT_TRUE(fs::is_fifo(file));
+
+  fs::remove(file);
+  fs::create_symlink("link", file);
+  EXPECT_THROW(WriteFile(link, AsBytes("new")), Error);
 }
 
 TEST(FileWriter, SweepsOnlyTemporariesWhoseWriterIsGone) {
