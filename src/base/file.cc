@@ -71,7 +71,7 @@ void RequireBeside(const std::filesystem::path& data, const std::filesystem::pat
                    const std::filesystem::path& folder) {
   const auto resolved = [](const std::filesystem::path& path) {
     std::error_code error;  // Opening the file will report it.
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
   };
   const auto is_in = [target = resolved(data)](const std::filesystem::path& place) {
     return std::ranges::mismatch(place, target).in1 == place.end();

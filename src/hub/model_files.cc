@@ -79,8 +79,10 @@ std::vector<std::string> ModelFiles::List() {
   for (const fs::path part : {"", "onnx"}) {
     sources_.try_emplace(folder_ / part, FileIdentity(folder_ / part));
     std::error_code error;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder_ / part, error)) {
-      if (entry.is_regular_file(error)) paths.push_back(part / entry.path().filename());
+    fs::directory_iterator entry(folder_ / part, error);
+    while (entry != end(entry)) {
+      if (entry->is_regular_file(error)) paths.push_back(part / entry->path().filename());
+      if (entry.increment(error); error) throw ReadError(folder_ / part, error.value());
     }
   }
   std::ranges::sort(paths);

@@ -22,7 +22,11 @@ fs::path PathIn(const char* name, const fs::path& fallback) {
   const auto value = Variable(name);
   const auto home = Variable("HOME");
   if (value && home && value->starts_with("~/")) return *home + value->substr(1);
-  return value ? fs::absolute(*value) : fallback;
+  if (!value) return fallback;
+  std::error_code error;
+  fs::path path = fs::absolute(*value, error);
+  if (error) throw Located(name, ReadError(*value, error.value()));
+  return path;
 }
 
 std::string Token(const fs::path& home) {

@@ -236,7 +236,9 @@ OnnxModel ReadOnnx(Bytes bytes, const DataLocator& locate) {
 OnnxModel ReadOnnxFile(const std::filesystem::path& path, DataLocator locate) {
   if (!locate) {
     locate = [&](const auto& location) {
-      const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+      std::error_code error;
+      const std::filesystem::path folder = std::filesystem::absolute(path, error).parent_path();
+      if (error) throw ReadError(path, error.value());
       RequireBeside(folder / location, path, folder);
       return folder / location;
     };

@@ -79,7 +79,9 @@ struct Session::State {
 
 Session::Session(const std::filesystem::path& path, const SessionOptions& options) {
   OnnxModel model = ReadOnnxFile(path);
-  const auto read = [file = std::filesystem::absolute(path), identity = FileIdentity(path)] {
+  std::error_code ignored;  // Without a working folder, the file counts as changed.
+  const auto read = [file = std::filesystem::absolute(path, ignored),
+                     identity = FileIdentity(path)] {
     if (FileIdentity(file) != identity)
       throw DataError("{} changed since it was loaded", file.string());
     return ReadOnnxFile(file);
