@@ -21,7 +21,7 @@ class Job::Builder {
     const std::string& task = model_.info().task;
     if (task == "feature-extraction") {
       Embed();
-    } else if (task == "text-ranking") {
+    } else if (task == "text-ranking" || (task == "text-classification" && inputs_.Has("query"))) {
       Rerank();
     } else if (task == "token-classification") {
       Entities();

@@ -12,6 +12,7 @@ class Settings {
  public:
   Settings(std::string option, const std::vector<std::string>& arguments);
 
+  bool Has(const std::string& key) const { return values_.contains(key); }
   // Each leaves `value` alone if the key was not given.
   void Take(const std::string& key, std::string& value);
   void Take(const std::string& key, bool& value);

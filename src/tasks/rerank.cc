@@ -6,7 +6,10 @@ std::vector<RankedDocument> Model::Rerank(std::string_view query, Texts document
                                           const RerankOptions& options) const {
   const Engine& engine = *state_;
   const Recipe& recipe = engine.recipe();
-  engine.RequireTask(Task::kRerank);
+  // Files do not always tell a cross-encoder from another classifier with one label.
+  const bool is_classifier = recipe.task == Task::kClassify && recipe.readings.size() == 1 &&
+                             recipe.readings[0].width == 1;
+  if (!is_classifier) engine.RequireTask(Task::kRerank);
   RequirePositive("top_k", options.top_k);
   std::string query_storage;
   query = engine.Prepared(engine.Prompt({}), query, query_storage);
@@ -27,10 +30,10 @@ std::vector<RankedDocument> Model::Rerank(std::string_view query, Texts document
         truncated[i] = static_cast<char>(encoding.truncated);
       });
 
-  const Reading& reading = recipe.readings[0];
+  const Scoring scoring = is_classifier ? Scoring::kSigmoid : recipe.readings[0].scoring;
   std::vector<RankedDocument> ranking;
   for (const size_t i : Best(logits, options.top_k)) {
-    const float score = Scores(reading.scoring, {&logits[i], 1})[0];
+    const float score = Scores(scoring, {&logits[i], 1})[0];
     ranking.push_back({i, options.raw_scores ? logits[i] : score, truncated[i] != 0});
   }
   return ranking;

@@ -139,6 +139,13 @@ def test_reranking_keeps_order_unless_it_ranks(models):
     assert second["score"] != first["score"]
 
 
+def test_a_query_makes_a_classifier_with_one_label_rerank(models):
+    arguments = ["--input", "query=the", "--text", "a dog"]
+    expected = ingot.load(models / "score").rerank("the", ["a dog"])
+    assert as_float32(results(models / "score", *arguments)) == as_float32(expected)
+    assert "text-ranking" in failure(models / "classes", *arguments, code=2)
+
+
 def table(texts, **dialect):
     file = io.StringIO()
     csv.writer(file, **dialect).writerows([("id", "text"), *enumerate(texts)])
@@ -292,6 +299,23 @@ def test_a_resumed_run_writes_the_same_file(embedder, extension):
     assert b"resuming after" in run(*arguments, "-o", resumed, "--resume").stderr
     assert read(resumed) == read(whole)
     assert sorted(os.listdir()) == ["a.txt", resumed, whole]
+
+
+@pytest.mark.parametrize("extension", ["jsonl", "npz"])
+def test_output_goes_where_a_link_leads(embedder, extension):
+    os.mkdir("store")
+    os.symlink("store/file", link := f"link.{extension}")
+    for output in (link, f"plain.{extension}"):
+        run(embedder, "--text", "a", "-o", output)
+    assert (os.readlink(link), os.listdir("store")) == ("store/file", ["file"])
+    assert read(link) == read(f"plain.{extension}")
+
+
+def test_a_cache_in_a_removed_folder_is_named(monkeypatch):
+    monkeypatch.setenv("HF_HOME", "cache")
+    os.rmdir(os.getcwd())
+    with pytest.raises(ingot.DataError, match="HF_HOME: cannot read cache"):
+        ingot.load("some/model")
 
 
 def test_resuming_refuses_a_change(embedder):

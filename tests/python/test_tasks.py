@@ -100,6 +100,15 @@ def edit_weights(folder, edit):
     save_file(tensors, folder / "model.safetensors")
 
 
+@pytest.mark.parametrize(
+    "options", [{"labels": ("toxic",)}, {"labels": ("LABEL_0",), "problem_type": "regression"}]
+)
+def test_any_classifier_with_one_label_reranks(options, saved, load):
+    reference = CrossEncoder(str(saved("sequence", **options)[0]), device="cpu")
+    expected = dict(enumerate(reference.predict([("dog", text) for text in TEXTS])))
+    assert_ranked(load("sequence", **options).rerank("dog", TEXTS), expected, "index", TOLERANCE)
+
+
 def test_saturated_scores_keep_their_order(tmp_path):
     tiny_models.save(tmp_path, "bert", "sequence", labels=["LABEL_0"])
     edit_weights(tmp_path, lambda tensors: tensors["classifier.bias"].add_(40))
