@@ -36,6 +36,8 @@ struct Reshape : View {
       } else if (shape[axis].Most() < 0) {
         if (shape[axis] != -1 || rest != nullptr) throw refusal();
         rest = &(shape[axis] = 1);
+      } else if (zero_copies && shape[axis].Least() < 0) {
+        shape[axis] = Dim::Unknown();  // Such as n - 1, which may turn out to be 0 or -1.
       }
     }
     const Dim count = Count(x.shape);

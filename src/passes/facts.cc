@@ -16,9 +16,8 @@ constexpr int64_t kMostSymbolic = 64;
 constexpr size_t kAlwaysFolded = size_t{1} << 20;
 
 bool IsSmallInteger(const Value& value) {
-  const Dim count = Count(value.shape);
-  return value.known() && !IsFloating(value.dtype) && count.is_concrete() &&
-         count.value() <= kMostSymbolic;
+  return value.known() && !IsFloating(value.dtype) && Concrete(value.shape) &&
+         Count(value.shape).value() <= kMostSymbolic;
 }
 
 std::vector<int64_t> TensorShape(const Operand& operand) {

@@ -50,7 +50,7 @@ std::optional<Cut> CutOf(const Rewriter& graph, const Node& node) {
 bool IsRowOf(const Value& row, const Value& matrix) {
   return row.is_constant() && row.dtype == DType::kFloat32 && row.rank() >= 1 &&
          row.rank() <= matrix.rank() && row.shape.back() == matrix.shape.back() &&
-         Count(row.shape) == row.shape.back();
+         row.shape.back() != 0 && Count(row.shape) == row.shape.back();
 }
 
 }  // namespace ingot

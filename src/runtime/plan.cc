@@ -22,11 +22,25 @@ void RefuseUnsupported(const Graph& graph) {
   }
 }
 
-bool TakesAllRows(const Graph& graph, const Node& node, const Traits& traits) {
+// For each value, the one whose buffer it is in: itself, unless it is a view.
+std::vector<ValueId> Owners(const Graph& graph) {
+  std::vector<ValueId> owner(graph.values.size());
+  std::iota(owner.begin(), owner.end(), 0);
+  for (const Node& node : graph.nodes) {
+    if (FindOperator(node.type)->traits.is_view) owner[node.outputs[0]] = owner[node.Needed(0)];
+  }
+  return owner;
+}
+
+// Rows must lie one sequence after another, which those of a constant's view do not.
+bool TakesAllRows(const Graph& graph, std::span<const ValueId> owner, const Node& node,
+                  const Traits& traits) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
-    if (node.inputs[i] == kNoValue) continue;
-    if (graph.values[node.inputs[i]].is_constant() == Traits::Has(traits.row_inputs, i))
-      return false;
+    const ValueId id = node.inputs[i];
+    if (id == kNoValue) continue;
+    const bool fits = Traits::Has(traits.row_inputs, i) ? !graph.values[owner[id]].is_constant()
+                                                        : graph.values[id].is_constant();
+    if (!fits) return false;
   }
   return traits.row_inputs != 0;
 }
@@ -35,10 +49,11 @@ bool TakesAllRows(const Graph& graph, const Node& node, const Traits& traits) {
 
 Plan::Plan(Graph graph) : graph_(std::move(graph)) {
   RefuseUnsupported(graph_);
+  const std::vector<ValueId> owner = Owners(graph_);
   for (const Node& node : graph_.nodes) {
     const OperatorKind& kind = *FindOperator(node.type);
     steps_.push_back({At(node.Label(), [&] { return kind.bind(node); }), kind.traits,
-                      TakesAllRows(graph_, node, kind.traits)});
+                      TakesAllRows(graph_, owner, node, kind.traits)});
   }
   FindLifetimes();
 }
@@ -52,12 +67,10 @@ bool Plan::wants_many_rows() const {
 // A view keeps alive the value that it views.
 void Plan::FindLifetimes() {
   constexpr size_t kNever = SIZE_MAX;
-  std::vector<ValueId> owner(graph_.values.size());
-  std::iota(owner.begin(), owner.end(), 0);
+  const std::vector<ValueId> owner = Owners(graph_);
   std::vector<size_t> last_use(graph_.values.size(), kNever);
   for (size_t index = 0; index < steps_.size(); ++index) {
     const Node& node = graph_.nodes[index];
-    if (steps_[index].traits.is_view) owner[node.outputs[0]] = owner[node.Needed(0)];
     for (const auto* ids : {&node.inputs, &node.outputs}) {
       for (const ValueId id : *ids) {
         if (id != kNoValue) last_use[owner[id]] = index;

@@ -34,9 +34,7 @@ void Merges::Apply(std::vector<Piece>& pieces) const {
     links[i].merged = merge.merged;
     tree[leaves + i] = uint64_t{merge.rank} << 32 | i;
   };
-  const auto play = [&](size_t node) {
-    tree[node] = std::min(tree[2 * node], tree[2 * node + 1]);
-  };
+  const auto play = [&](size_t node) { tree[node] = std::min(tree[2 * node], tree[2 * node + 1]); };
 
   for (uint32_t i = 0; i < count; ++i) {
     links[i] = {i == 0 ? 0 : i - 1, i + 1};

@@ -145,6 +145,15 @@ CASES = {
         "m = ReduceMax<axes=[2]>(x) s = Shape(x) z = ConstantOfShape(s) y = Add(m, z)",
         "ReduceMax Sizes ConstantOfShape Add",
     ),
+    "a size that turns out to be 0, which copies": (
+        """s = Shape<end=1>(x) z = Sub(s, [3]) c = Concat<axis=0>(z, [5, 8]) r = Reshape(x, c)
+        t = Shape(r) y = Cast<to=1>(t)""",
+        "Sizes Reshape Sizes Cast",
+    ),
+    "an empty list of unknown width": (
+        """c = Cast<to=7>(x) e = Slice(c, [0], [0], [1]) a = Abs(e) y = Cast<to=1>(a)""",
+        "Cast Slice Abs Cast",
+    ),
     "attention": (attention("p = Softmax(s)"), PLAIN),
     "attention with a scaled bias": (
         attention("a = Add(rows, s) m = Mul(a, 3.0) p = Softmax(m)"),
@@ -173,7 +182,7 @@ CASES = {
 BANDS = {
     "e = Abs(d) ok = LessOrEqual(e, 1)": "after=1, before=1",
     "e = Abs(d) no = Less(2, e) ok = Not(no)": "after=2, before=2",
-    "ok = GreaterOrEqual(i, r)": "after=0, first",
+    "ok = GreaterOrEqual(i, r)": "after=0, compute",
     "e = Less(d, 2) f = Greater(d, -3) ok = And(e, f)": "after=2, before=1",
     "e = Add(i, r) ok = Less(e, 5)": None,
     "e = Abs(d) f = Equal(e, 1) ok = Not(f)": None,

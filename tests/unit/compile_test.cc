@@ -42,6 +42,20 @@ Graph Encoder(int64_t row, kernels::Band band = {}) {
   return graph;
 }
 
+TEST(Plan, ReadsAViewOfAConstantOnceForEachSequence) {
+  Graph graph;
+  const ValueId sizes = graph.AddInput("sizes", DType::kInt64, {2});
+  const ValueId rows = graph.Emit("Reshape", {graph.Constant(Random({8}, 1)), sizes});
+  graph.outputs = {{"y", graph.Emit("RMSNormalization", {rows, graph.Constant(Random({4}, 2))})}};
+  const Tensor given = IntVector({2, 4});
+  std::vector<std::vector<float>> results;
+  Plan(graph).Run(CallingThread(), {2, [&](size_t, size_t) { return Operand::Of(given); },
+                                    [&](size_t, size_t, const Operand& y) {
+                                      results.emplace_back(y.as<float>(), y.as<float>() + 8);
+                                    }});
+  EXPECT_EQ(results[1], results[0]);
+}
+
 double Distance(const Tensor& a, const Tensor& b) {
   double worst = a.shape() == b.shape() ? 0 : INFINITY;
   for (size_t i = 0; i < a.elements<float>().size(); ++i) {
