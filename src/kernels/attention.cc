@@ -167,8 +167,8 @@ size_t AttendSome(const Heads& head, FloatProducts& products, Range queries) {
 }
 
 size_t AttendSome(const Heads& head, Int16Products& products, Range queries) {
-  queries.count = std::min(queries.count, Int16Products::kTileVectors * kLanes);
-  AttendQueries<Int16Products::kTileVectors>(head, products, queries);
+  queries.count = std::min(queries.count, kTileVectors * kLanes);
+  AttendQueries<kTileVectors>(head, products, queries);
   return queries.count;
 }
 

@@ -120,7 +120,6 @@ class FloatProducts {
 // weights are panels.
 class Int16Products {
  public:
-  static constexpr size_t kTileVectors = kLanes == 16 ? 4 : 2;
   static constexpr size_t kKeyBlock = 64;
   static constexpr size_t kKeyAlignment = kKeyBlock;
 

@@ -58,6 +58,25 @@ HWY_NOINLINE void Finish(const TileOperands& tile, size_t tile_columns, const Ep
   });
 }
 
+// Finish() for a segment that is not the last: totals = sums * steps + base, in whole vectors.
+HWY_INLINE void AddSegment(const TileOperands& tile, size_t rows, const float* steps,
+                           const float* base, size_t base_stride, float* totals) {
+  Floats column_steps[kTileVectors];
+  for (size_t v = 0; v < kTileVectors; ++v) column_steps[v] = Load(steps + v * kLanes);
+  const auto* sums = static_cast<const int32_t*>(tile.sums);
+  const std::byte* trailer = tile.row_terms;
+  for (size_t r = 0, stride = tile.row_stride; r < rows;
+       ++r, trailer += stride, base += base_stride) {
+    const Floats step = Splat(reinterpret_cast<const RowTrailer*>(trailer)->step);
+#pragma GCC unroll 4
+    for (size_t v = 0; v < kTileVectors; ++v, sums += kLanes, totals += kLanes) {
+      Store(hn::MulAdd(hn::ConvertTo(kFloats, hn::Load(kInts, sums)) * step, column_steps[v],
+                       Load(base + v * kLanes)),
+            totals);
+    }
+  }
+}
+
 // Starts to load what Finish() will want of one tile, so that it arrives while the tile multiplies.
 HWY_INLINE void Fetch(const void* corner, const WeightLayout& layout, size_t rows) {
   for (size_t r = 0; r < rows; ++r) {
@@ -218,9 +237,7 @@ class BlockProduct {
                  corner(product_.out), layout_.columns, height,
                  std::min(width, layout_.columns - column)});
       } else if (ends_segment) {
-        Finish<Activation::kNone, true>(
-            tile, width,
-            {steps, base, base_stride, nullptr, nullptr, totals, width, height, width});
+        AddSegment(tile, height, steps, base, base_stride, totals);
       }
       row += height;
       if (slice_depth_ < layout_.depth) tile.sums = sums_ + row * layout_.row_bytes;

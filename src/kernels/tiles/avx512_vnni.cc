@@ -38,12 +38,15 @@ template <size_t kRows>
 
   Vector sums[kRows][kVectors];
   LoadSums(operands, sums);
-  if (operands.start != nullptr) {
-    Unrolled<kRows * kWinogradVectors>([&](auto i) {
-      const Vector term = X86::Broadcast(operands.row_terms + i / kWinogradVectors * row_stride);
-      Subtract(sums[i / kWinogradVectors][i % kWinogradVectors], term);
-    });
-  }
+  // A branch here would make GCC copy the sums.
+  static constexpr std::array<std::byte, kLaneBytes> kNoTerm{};
+  const std::byte* terms = operands.start != nullptr ? operands.row_terms : kNoTerm.data();
+  const size_t term_stride = operands.start != nullptr ? row_stride : 0;
+  Unrolled<kRows>([&](auto r) {
+    const Vector term = X86::Broadcast(terms);
+    Unrolled<kWinogradVectors>([&](auto v) { Subtract(sums[r][v], term); });
+    Advance(terms, term_stride);
+  });
   for (; row != end; row += 2 * kLaneBytes, panel += 2 * kStep) {
     __builtin_prefetch(prefetch, 0, 2);
     __builtin_prefetch(prefetch + prefetch_stride, 0, 2);

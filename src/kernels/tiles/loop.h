@@ -25,15 +25,21 @@ template <class Vector>
   return vector;
 }
 
+// Hides the sum from GCC, which would otherwise work out every address first and spill them.
+[[gnu::always_inline]] inline void Advance(const std::byte*& address, size_t bytes) {
+  address += bytes;
+  asm("" : "+r"(address));
+}
+
 template <class Vector, size_t kRows, size_t kVectors>
 [[gnu::always_inline]] inline void LoadSums(const TileOperands& operands,
                                             Vector (&sums)[kRows][kVectors]) {
   const bool goes_on = operands.start == nullptr;
   const auto* from = goes_on ? static_cast<const std::byte*>(operands.sums) : operands.start;
   const size_t stride = goes_on ? kVectors * sizeof(Vector) : 0;
-  Unrolled<kRows * kVectors>([&](auto i) {
-    sums[i / kVectors][i % kVectors] =
-        LoadVector<Vector>(from + i / kVectors * stride + i % kVectors * sizeof(Vector));
+  Unrolled<kRows>([&](auto r) {
+    Unrolled<kVectors>([&](auto v) { sums[r][v] = LoadVector<Vector>(from + v * sizeof(Vector)); });
+    Advance(from, stride);
   });
 }
 
