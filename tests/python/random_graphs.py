@@ -187,7 +187,8 @@ class RandomGraph:
     def step_reduce(self, x, shape):
         axis, keep = self.axis(shape), self.pick([0, 1])
         kind = self.pick(["ReduceSum", "ReduceMax", "Softmax", "CumSum", "Trilu"])
-        if kind == "ReduceSum":
+        # The largest of no integers would overflow later steps.
+        if kind == "ReduceSum" or (kind == "ReduceMax" and self.values[x].dtype.kind != "f"):
             return self.op(kind, x, [axis % max(1, len(shape))], keepdims=keep)
         if kind == "ReduceMax":
             return self.op(kind, x, axes=[axis % max(1, len(shape))], keepdims=keep)
