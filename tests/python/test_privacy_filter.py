@@ -1,6 +1,7 @@
 """openai/privacy-filter beside transformers in fp32. With -s, it prints the docs' figures."""
 
 import os
+import tempfile
 
 import numpy as np
 import pytest
@@ -19,6 +20,14 @@ PERSONAL = {
     *["PERSON", "STREET_ADDRESS", "ZIP_CODE", "DATE_TIME", "PHONE_NUMBER", "EMAIL_ADDRESS"],
     *["CREDIT_CARD", "IBAN_CODE", "US_SSN", "US_DRIVER_LICENSE", "DOMAIN_NAME", "IP_ADDRESS"],
 }
+
+
+@pytest.fixture(autouse=True)
+def passing_cache(monkeypatch):
+    """Each compiled file takes gigabytes."""
+    with tempfile.TemporaryDirectory() as folder:
+        monkeypatch.setenv("INGOT_CACHE", folder)
+        yield
 
 
 @pytest.fixture(scope="module")
