@@ -23,6 +23,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "answer": scoring_tasks.answer,
     "fill-mask": scoring_tasks.fill_mask,
     "redact": redaction.graph,
+    "redact-million": redaction.million,
     "redact-checkpoint": redaction.checkpoint,
     # Last, because it turns the library's threads off.
     "tokenize": _tokenize,

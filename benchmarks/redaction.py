@@ -4,6 +4,8 @@ INGOT_PRIVACY_FILTER may name a folder with the 8-bit graph, in place of the hub
 """
 
 import os
+import sys
+import tempfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -12,11 +14,17 @@ from typing import Any
 from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
 
-from benchmarks import data, peers
+from benchmarks import data, peers, startup
 from benchmarks.race import Contestant, Run, Work, race
 
 NAME = "openai/privacy-filter"
 GRAPH = "onnx/model_quantized.onnx"
+PEER_START = """
+import sys, numpy, onnxruntime, tokenizers
+ids = numpy.array([tokenizers.Tokenizer.from_file(sys.argv[2]).encode(sys.argv[3]).ids])
+feed = {"input_ids": ids, "attention_mask": ids * 0 + 1}
+print(onnxruntime.InferenceSession(sys.argv[1]).run(None, feed)[0].argmax(-1))
+"""
 
 
 def _folder() -> str:
@@ -103,6 +111,29 @@ def graph() -> None:
     for (title, contestant), rate in rates.items():
         if contestant.runtime == "ingot":
             print(f"{title.split(': ')[1]:22}{contestant.precision:>10}{rate / best:9.2f}")
+
+
+def _run_program(folder: str, text: str, work: Path) -> tuple[float, float]:
+    (work / "text.txt").write_text(text, encoding="utf-8")
+    command = ["env", f"INGOT_CACHE={work}", "ingot", "redact", "-q", "--model", folder]
+    return startup.seconds_and_megabytes([*command, str(work / "text.txt")])
+
+
+def million() -> None:
+    """Whole processes of `ingot redact`, of which the first also compiles."""
+    folder = _folder()
+    texts = _Texts(folder)
+    peer = [sys.executable, "-c", PEER_START, f"{folder}/{GRAPH}", f"{folder}/tokenizer.json"]
+    print(f"\n{NAME}: whole processes\n{'':38}{'seconds':>9}{'tokens/s':>10}{'peak MB':>9}")
+    with tempfile.TemporaryDirectory() as work:
+        for title, tokens in [("compiling", 1_000_000), ("cached", 10_000), ("cached", 20)]:
+            seconds, peak = _run_program(folder, texts.document(tokens), Path(work))
+            name = f"ingot, {tokens} tokens, {title}"
+            print(f"{name:38}{seconds:9.2f}{tokens / seconds:10.0f}{peak:9.0f}", flush=True)
+    seconds, peak = min(
+        startup.seconds_and_megabytes([*peer, texts.document(20)]) for _ in range(2)
+    )
+    print(f"{'ONNX Runtime, 20 tokens':38}{seconds:9.2f}{20 / seconds:10.0f}{peak:9.0f}")
 
 
 def checkpoint() -> None:

@@ -3,7 +3,6 @@
 import statistics
 import subprocess
 import sys
-import time
 
 from huggingface_hub import hf_hub_download
 
@@ -22,17 +21,20 @@ print(onnxruntime.InferenceSession(sys.argv[1]).run(None, feed)[0][0].mean(0))
 """
 OURS = "import sys, ingot; print(ingot.load(sys.argv[1]).embed(sys.argv[2]))"
 # A child inherits its parent's peak memory, so a parent with almost none has to start it.
-PEAK = """
-import os, sys
+MEASURE = """
+import os, sys, time
 quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-print(os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)[2][2])
+start = time.perf_counter()
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+_, status, usage = os.wait4(child, 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1024)
+sys.exit(status != 0)
 """
 
 
-def _seconds(command: list[str]) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+def seconds_and_megabytes(command: list[str]) -> tuple[float, float]:
+    seconds, peak = subprocess.check_output([sys.executable, "-S", "-c", MEASURE, *command]).split()
+    return float(seconds), float(peak)
 
 
 def run() -> None:
@@ -40,13 +42,11 @@ def run() -> None:
     commands = {
         "Python, ONNX Runtime": [sys.executable, "-c", PEER, *files, TEXT],
         "Python, ingot": [sys.executable, "-c", OURS, MODEL, TEXT],
-        "ingot run": ["ingot", "run", MODEL, "--text", TEXT],
+        "ingot run": ["ingot", "run", "-q", MODEL, "--text", TEXT],
     }
-    rounds = [[_seconds(command) for command in commands.values()] for _ in range(RUNS + 1)][1:]
-    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
-    print(
-        f"\n{MODEL}: new process to first vector\n{'':22}{'ms':>10}{'peak MB':>9}{'x faster':>10}"
-    )
-    for (name, command), median in zip(commands.items(), medians, strict=True):
-        kilobytes = int(subprocess.check_output([sys.executable, "-S", "-c", PEAK, *command]))
-        print(f"{name:22}{median * 1e3:10.1f}{kilobytes / 1024:9.0f}{medians[0] / median:10.1f}")
+    rounds = [[seconds_and_megabytes(each) for each in commands.values()] for _ in range(RUNS + 1)]
+    medians = [statistics.median_low(runs) for runs in zip(*rounds[1:], strict=True)]
+    print(f"\n{MODEL}: new process to first vector")
+    print(f"{'':22}{'ms':>10}{'peak MB':>9}{'x faster':>10}")
+    for name, (seconds, peak) in zip(commands, medians, strict=True):
+        print(f"{name:22}{seconds * 1e3:10.1f}{peak:9.0f}{medians[0][0] / seconds:10.1f}")

@@ -104,10 +104,11 @@ struct Larger {
   }
 };
 
-struct Mod : Arithmetic<Divide> {
+struct Mod {
   bool sign_of_dividend;
 
   explicit Mod(const Node& node) : sign_of_dividend(node.Int("fmod", 0) != 0) {}
+  void Infer(Inputs in, Outputs out) const { Arithmetic<Divide>().Infer(in, out); }
   void Run(Threads& threads, Inputs in, Outputs out) const {
     VisitNumber(in[0].dtype, [&]<class T>(T) {
       Combine<T, T, T>(threads, in[0], in[1], out[0], [this](T a, T b) -> T {

@@ -37,7 +37,8 @@ template <class Visitor>
 void VisitSize(size_t bytes, const Visitor& visitor) {
   if (bytes == 1) return visitor(uint8_t());
   if (bytes == 2) return visitor(uint16_t());
-  bytes == 4 ? visitor(uint32_t()) : visitor(uint64_t());
+  if (bytes == 4) return visitor(uint32_t());
+  visitor(uint64_t());
 }
 
 }  // namespace ingot

@@ -57,8 +57,8 @@ bool Scanner::RunWindows() {
 void Scanner::Report() {
   // Texts are reported in order, so those after one with windows left must wait.
   size_t count = 0;
-  while (count < scans_.size() && scans_[count++].is_scored()) {
-  }
+  while (count < scans_.size() && scans_[count].is_scored()) ++count;
+  count = std::min(count + 1, scans_.size());
   std::vector<Stretch> stretches(count);
   engine_.ForEachInput(first_, first_ + count,
                        [&](size_t i) { stretches[i - first_] = scans_[i - first_].Settle(); });
