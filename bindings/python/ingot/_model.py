@@ -125,7 +125,7 @@ class Model:
         return ranking
 
     @overload
-    def classify(self, texts: str, **options: Unpack[_ClassifyOptions]) -> list[Label]: ...  # type: ignore[overload-overlap]
+    def classify(self, texts: str, **options: Unpack[_ClassifyOptions]) -> list[Label]: ...
     @overload
     def classify(
         self, texts: Iterable[str], **options: Unpack[_ClassifyOptions]
@@ -154,7 +154,7 @@ class Model:
         return results[0] if isinstance(texts, str) else results
 
     @overload
-    def entities(self, texts: str, **options: Unpack[_EntityOptions]) -> list[Entity]: ...  # type: ignore[overload-overlap]
+    def entities(self, texts: str, **options: Unpack[_EntityOptions]) -> list[Entity]: ...
     @overload
     def entities(
         self, texts: Iterable[str], **options: Unpack[_EntityOptions]
@@ -175,7 +175,7 @@ class Model:
         return results[0] if isinstance(texts, str) else results
 
     @overload
-    def redact(self, texts: str, **options: Unpack[_RedactOptions]) -> str: ...  # type: ignore[overload-overlap]
+    def redact(self, texts: str, **options: Unpack[_RedactOptions]) -> str: ...
     @overload
     def redact(self, texts: Iterable[str], **options: Unpack[_RedactOptions]) -> list[str]: ...
     def redact(
@@ -194,7 +194,7 @@ class Model:
         return results[0] if isinstance(texts, str) else results
 
     @overload
-    def answer(self, question: str, context: str, **options: Unpack[_AnswerOptions]) -> Answer: ...  # type: ignore[overload-overlap]
+    def answer(self, question: str, context: str, **options: Unpack[_AnswerOptions]) -> Answer: ...
     @overload
     def answer(
         self, question: Texts, context: Texts, **options: Unpack[_AnswerOptions]
@@ -222,7 +222,7 @@ class Model:
         return answers[0] if isinstance(question, str) and isinstance(context, str) else answers
 
     @overload
-    def fill_mask(self, texts: str, *, top_k: int = 5) -> list[list[Token]]: ...  # type: ignore[overload-overlap]
+    def fill_mask(self, texts: str, *, top_k: int = 5) -> list[list[Token]]: ...
     @overload
     def fill_mask(self, texts: Iterable[str], *, top_k: int = 5) -> list[list[list[Token]]]: ...
     def fill_mask(
@@ -234,7 +234,7 @@ class Model:
         return results[0] if isinstance(texts, str) else results
 
     @overload
-    def tokenize(self, texts: str) -> list[int]: ...  # type: ignore[overload-overlap]
+    def tokenize(self, texts: str) -> list[int]: ...
     @overload
     def tokenize(self, texts: Iterable[str]) -> list[list[int]]: ...
     def tokenize(self, texts: Texts) -> list[int] | list[list[int]]:
