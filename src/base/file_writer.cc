@@ -7,7 +7,7 @@
 
 #include <array>
 #include <cerrno>
-#include <random>
+#include <climits>
 
 #include "base/error.h"
 
@@ -15,25 +15,38 @@ namespace ingot {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr std::string_view kTemporaryMark = ".ingot-tmp-";
-
 fs::path FolderOf(const fs::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";
 }
 
-// Removes what killed writers of `path` left. A live writer holds a lock on its temporary file,
-// from before the first byte.
-void SweepTemporaries(const fs::path& path) {
-  const std::string prefix = fmt::format("{}{}", path.filename().string(), kTemporaryMark);
-  std::error_code error;
-  for (fs::directory_iterator at(FolderOf(path), error); !error && at != end(at);
-       at.increment(error)) {
-    const fs::directory_entry& entry = *at;
-    if (!entry.path().filename().string().starts_with(prefix)) continue;
-    const Descriptor file(open(entry.path().c_str(), O_RDONLY | O_CLOEXEC));
-    if (file && lseek(file.get(), 0, SEEK_END) > 0 && flock(file.get(), LOCK_EX | LOCK_NB) == 0) {
-      unlink(entry.path().c_str());
-    }
+// The temporaries of a file are numbered from 0, so they are found without listing its folder.
+fs::path TemporaryOf(const fs::path& path, unsigned number) {
+  const std::string suffix = fmt::format(".ingot-tmp-{}", number);
+  return FolderOf(path) / (path.filename().string().substr(0, NAME_MAX - suffix.size()) + suffix);
+}
+
+// A live writer holds a lock on its temporary file, from before the first byte.
+void RemoveIfAbandoned(const fs::path& temporary) {
+  const Descriptor file(open(temporary.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  struct stat opened{};
+  if (!file || fstat(file.get(), &opened) != 0 || opened.st_size == 0) return;
+  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) return;
+  // Its writer may just have finished, and another have taken the name.
+  struct stat named{};
+  if (lstat(temporary.c_str(), &named) == 0 && named.st_ino == opened.st_ino) {
+    unlink(temporary.c_str());
+  }
+}
+
+// Takes the lowest free number, after removing what killed writers of `path` left.
+Descriptor CreateTemporary(const fs::path& path, fs::path& temporary) {
+  constexpr unsigned kSwept = 32;
+  for (unsigned number = 0; number < kSwept; ++number) RemoveIfAbandoned(TemporaryOf(path, number));
+  for (unsigned number = 0;; ++number) {
+    temporary = TemporaryOf(path, number);
+    const int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file >= 0) return Descriptor(file);
+    if (errno != EEXIST) throw WriteError("create", path, errno);
   }
 }
 
@@ -68,13 +81,7 @@ fs::path FollowLinks(const fs::path& path) {
   throw WriteError("write", path, ELOOP);
 }
 
-FileWriter::FileWriter(const fs::path& path)
-    : path_(FollowLinks(path)),
-      temporary_(
-          fmt::format("{}{}{:08x}", path_.string(), kTemporaryMark, std::random_device()())) {
-  SweepTemporaries(path_);
-  Open();
-}
+FileWriter::FileWriter(const fs::path& path) : path_(FollowLinks(path)) { Open(); }
 
 FileWriter::FileWriter(const fs::path& path, fs::path partial)
     : path_(FollowLinks(path)), temporary_(std::move(partial)), keep_temporary_(true) {
@@ -94,7 +101,9 @@ void FileWriter::Open() {
     throw Error(ErrorKind::kWrite, fmt::format("{} is not a regular file", path_.string()), EINVAL,
                 path_.string());
   }
-  file_ = Descriptor(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  file_ = keep_temporary_
+              ? Descriptor(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666))
+              : CreateTemporary(path_, temporary_);
   if (!file_) throw WriteError("create", path_, errno);
   if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw Error(ErrorKind::kWrite, fmt::format("another process is writing {}", path_.string()),

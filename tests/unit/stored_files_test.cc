@@ -66,13 +66,25 @@ TEST(FileWriter, KeepsLinksPermissionsAndPipes) {
 
 TEST(FileWriter, SweepsOnlyTemporariesWhoseWriterIsGone) {
   const ScratchFolder folder;
-  const fs::path abandoned = folder.Write("out.ingot-tmp-00000000", "half");
+  const fs::path abandoned = folder.Write("out.ingot-tmp-3", "half");
   FileWriter living(folder.path() / "out");
   living.Append(AsBytes("first"));
   WriteFile(folder.path() / "out", AsBytes("second"));
   EXPECT_FALSE(fs::exists(abandoned));
   living.Commit();
   EXPECT_EQ(MappedFile::Open(folder.path() / "out")->text(), "first");
+}
+
+TEST(FileWriter, WritesTheLongestNamesSideBySide) {
+  const ScratchFolder folder;
+  const std::string stem = folder.path() / std::string(254, 'n');
+  FileWriter first(stem + "a");
+  WriteFile(stem + "b", AsBytes("second"));
+  first.Append(AsBytes("first"));
+  first.Commit();
+  EXPECT_EQ(MappedFile::Open(stem + "a")->text(), "first");
+  EXPECT_EQ(MappedFile::Open(stem + "b")->text(), "second");
+  EXPECT_EQ(FilesIn(folder.path()), 2U);
 }
 
 TEST(Container, NoticesAnyCutAndAnyChangedByte) {
