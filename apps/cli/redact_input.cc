@@ -48,7 +48,12 @@ class TableInput : public RedactInput {
  public:
   TableInput(const std::string& path, std::optional<TableFormat> format,
              const std::vector<std::string>& columns)
-      : reader_(path, {format, columns, !columns.empty(), /*gives_every_row=*/true}),
+      : reader_(path, {.format = format,
+                       .columns = columns,
+                       .needs_columns = !columns.empty(),
+                       .gives_every_row = true,
+                       // A wrong guess could move text into a column that is not scanned.
+                       .refuses_doubt = !columns.empty()}),
         columns_(columns),
         unseen_(columns) {}
 

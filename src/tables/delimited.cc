@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
-enum class Quoting { kGood, kBad, kUnfinished };
+enum class Quoting { kGood, kBad, kDoubtful, kUnfinished };
 
 class Parser {
  public:
@@ -25,6 +25,9 @@ class Parser {
       const bool has_quote = first < bytes_.size() && bytes_[first] == '"';
       const Quoting quoting = has_quote ? Unquote(first, field.value, end) : Quoting::kBad;
       if (quoting == Quoting::kUnfinished) return false;
+      if (quoting == Quoting::kDoubtful) {
+        record.fault = "quotes enclose both tabs and line breaks, which may be one field or rows";
+      }
       if (quoting == Quoting::kBad) {
         // Many programs write TSV with no quoting, so there a stray quote is only text.
         if (has_quote && !is_tsv()) {
@@ -69,10 +72,12 @@ class Parser {
       end = FieldEnd(next);
       if (end == bytes_.size() && !window_.is_last) return Quoting::kUnfinished;
       const bool is_closed = bytes_.find_first_not_of(" \r", next + 1) >= end;
-      return is_closed && !HoldsRows(value) ? Quoting::kGood : Quoting::kBad;
+      if (!is_closed) return Quoting::kBad;
+      if (!HoldsRows(value)) return Quoting::kGood;
+      return dialect_.refuses_doubt ? Quoting::kDoubtful : Quoting::kBad;
     }
-    return window_.is_last || HoldsRows(bytes_.substr(quote)) ? Quoting::kBad
-                                                              : Quoting::kUnfinished;
+    const bool is_stray = !dialect_.refuses_doubt && HoldsRows(bytes_.substr(quote));
+    return window_.is_last || is_stray ? Quoting::kBad : Quoting::kUnfinished;
   }
 
   // Text with both tabs and line breaks is rows of TSV between two stray quotes, not one field.

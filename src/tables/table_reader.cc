@@ -26,6 +26,21 @@ size_t CountNamed(const std::vector<Field>& fields, std::string Field::* member,
   });
 }
 
+// Whether the first line break outside quotes is a '\r' alone. A table with such rows may still
+// have a '\n' inside a field, and ending its header there would make names of the rows before.
+bool FirstRowEndsInReturn(std::string_view table) {
+  bool is_quoted = false;
+  for (size_t at = 0; (at = table.find_first_of("\"\r\n", at)) != kNone; ++at) {
+    if (table[at] == '"') {
+      is_quoted = !is_quoted;
+    } else if (!is_quoted) {
+      const size_t next = table.find_first_not_of('\r', at);
+      return next != kNone && table[next] != '\n';
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 TableFormat ParseTableFormat(std::string_view name) {
@@ -123,6 +138,8 @@ bool TableReader::Begin() {
   has_byte_order_mark_ = bytes.starts_with(kByteOrderMark);
   if (has_byte_order_mark_) input_.Consume(kByteOrderMark.size());
   if (!format_) format_ = Recognise();
+  const bool is_delimited = format_ == TableFormat::kCsv || format_ == TableFormat::kTsv;
+  if (is_delimited && FirstRowEndsInReturn(input_.buffered())) newline_ = '\r';
   return !input_.buffered().empty();
 }
 
@@ -165,8 +182,8 @@ bool TableReader::ParseHeader(const Window& window) {
     if (score <= best) continue;
     best = score;
     const auto is_spaced = [](const Field& field) { return field.value.starts_with(' '); };
-    dialect_ = {delimiter,
-                std::all_of(record_.fields.begin() + 1, record_.fields.end(), is_spaced)};
+    dialect_ = {delimiter, std::all_of(record_.fields.begin() + 1, record_.fields.end(), is_spaced),
+                options_.refuses_doubt};
   }
   return ParseDelimited(window, dialect_, record_);
 }
@@ -175,7 +192,7 @@ bool TableReader::IsSkipped() const {
   if (format_ == TableFormat::kLines) return false;
   if (format_ == TableFormat::kJsonLines) return IsBlank(record_.bytes);
   // Excel reads and writes such a line to name the delimiter.
-  const std::string_view line = record_.bytes.substr(0, record_.bytes.find_first_of("\r\n"));
+  const std::string_view line = record_.bytes.substr(0, record_.bytes.find_last_not_of("\r\n") + 1);
   if (header_.empty() && line.size() == 5 && line.starts_with("sep=")) return true;
   // A spreadsheet saves an empty row as its delimiters. An empty text alone is saved as "".
   const bool is_quoted = record_.fields.size() == 1 && record_.bytes.starts_with('"');

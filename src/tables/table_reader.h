@@ -42,6 +42,7 @@ class TableReader {
     // Also gives the header, and without fields the rows that are skipped. The records and any byte
     // order mark are then the whole file.
     bool gives_every_row = false;
+    bool refuses_doubt = false;  // As in Dialect.
   };
 
   enum class Status { kRecord, kNotYet, kEnd };

@@ -91,7 +91,7 @@ def test_output_comes_before_the_input_ends(command, model):
         process.kill()
 
 
-@pytest.mark.parametrize(("delimiter", "newline"), [(",", "\r\n"), (";", "\n")])
+@pytest.mark.parametrize(("delimiter", "newline"), [(",", "\r\n"), (";", "\n"), (",", "\r")])
 def test_a_table_changes_only_inside_spans(redact, model, delimiter, newline):
     def table(change, change_name):
         quoted = ['"' + change(field).replace('"', '""') + '"' for field in FIELDS]
@@ -106,11 +106,25 @@ def test_a_table_changes_only_inside_spans(redact, model, delimiter, newline):
     assert 'columns not scanned: "harbour"' in done.stderr.decode()
 
 
+@pytest.mark.parametrize("start", ["", "sep=,\r"])
+def test_rows_that_end_in_a_return_are_not_taken_for_the_header(redact, model, start):
+    def table(change):
+        first, second = change("pilot 0123456789"), change("harbour\npilot")
+        return f'{start}text,id\r{first},1\r"{second}",2\r'
+
+    done = redact(write("a.csv", table(str)), "--column", "text")
+    assert done.stdout.decode() == table(model.redact) != table(str)
+    assert done.stderr.endswith(b'columns not scanned: "id"\n')
+
+
 def test_tsv(redact, model):
     rows = [["harbour", "pilot"], ['5" of Reykjavík', "a, b"], ["", "0123456789"]]
     write("a.tsv", "".join("\t".join(row) + "\n" for row in rows))
     output = io.StringIO(redact("a.tsv").stdout.decode())
     assert list(csv.reader(output, delimiter="\t")) == [model.redact(row) for row in rows]
+    stray = write("b.tsv", 'id\ttext\n1\t"open\n2\tpilot\n')
+    expected = "id\ttext\n1\t{}\n2\t{}\n".format(*model.redact(['"open', "pilot"]))
+    assert redact(stray, "--column", "text").stdout.decode() == expected
 
 
 @pytest.mark.parametrize("escapes", [True, False])
@@ -167,6 +181,7 @@ def test_the_report(redact, model):
 
 def test_a_folder_is_mirrored_without_the_files_that_fail(redact, model):
     good = {f"{i % 3}/deep/{i}.md": SAMPLE[i:] for i in range(20)} | {"empty": ""}
+    good |= {".hidden": SAMPLE, "n" * 255: SAMPLE}
     for name, text in good.items():
         write(f"in/{name}", text)
     write("in/0/late.txt", SAMPLE * 2000 + "\0")
@@ -174,7 +189,7 @@ def test_a_folder_is_mirrored_without_the_files_that_fail(redact, model):
     os.mkfifo("in/2/pipe")
     errors = redact("in", "-o", "out", code=3).stderr.decode()
     assert files_under("out") == {name: model.redact(text) for name, text in good.items()}
-    for part in "3 of 24 files", "late.txt: it holds a NUL", "gzip", "pipe: it is not a regular":
+    for part in "3 of 26 files", "late.txt: it holds a NUL", "gzip", "pipe: it is not a regular":
         assert part in errors
 
 
@@ -192,13 +207,14 @@ def test_a_folder_is_mirrored_without_the_files_that_fail(redact, model):
         ("a.jsonl", '{"a": "Szollosy\\u0000"}', [], "line 1: it holds a NUL"),
         ("a.jsonl", '{"a": Szollosy}', [], "line 1: the line is not one whole"),
         ("a.csv", 'a,b\n"Szollosy"x,2\n', ["--column", "b"], "line 2: a quoted field"),
+        ("a.tsv", 'a\tb\n1\t"Hi\nSzollosy\tcall"\n', ["--column", "b"], "line 2: quotes enclose"),
         ("a.csv", "a,b\n1,2,Szollosy\n", ["--column", "b"], "line 2: the header has 2"),
     ],
 )
 def test_bad_input_is_neither_written_nor_quoted(redact, name, content, arguments, message):
     done = redact(write(name, content), *arguments, code=3)
     assert message in done.stderr.decode()
-    assert done.stdout in (b"", b"a,b\n")
+    assert done.stdout in (b"", b"a,b\n", b"a\tb\n")
     assert b"Szollosy" not in done.stderr
     report = redact(name, *arguments, "--format", "json", code=3).stdout
     assert message in json.loads(report)["error"]["message"]
