@@ -1,11 +1,29 @@
 #include "tables/json_line.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <simdjson.h>
+
+#include <tuple>
 
 #include "base/json.h"
 
 namespace ingot {
+namespace {
+
+// The parser's own message quotes the line, so it is never shown.
+std::string FaultOf(std::string_view line) {
+  try {
+    std::ignore = Json::parse(line, [](auto&&...) { return false; });  // Keeps nothing.
+  } catch (const Json::exception& error) {
+    if (absl::StrContains(error.what(), "- invalid string: surrogate")) {
+      return "a \\u escape is half of a surrogate pair, as when a text was cut inside an emoji";
+    }
+  }
+  return "the line is not one whole, valid JSON object, as JSON Lines needs";
+}
+
+}  // namespace
 
 void ParseJsonLine(Record& record) {
   namespace json = simdjson::ondemand;
@@ -13,7 +31,7 @@ void ParseJsonLine(Record& record) {
   // The parser below says where each value lies, but does not check the ones that it skips.
   if (!absl::StripLeadingAsciiWhitespace(record.bytes).starts_with('{') ||
       !Json::accept(record.bytes)) {
-    record.fault = "the line is not one whole, valid JSON object, as JSON Lines needs";
+    record.fault = FaultOf(record.bytes);
     return;
   }
   thread_local json::parser parser;

@@ -205,6 +205,7 @@ def test_a_folder_is_mirrored_without_the_files_that_fail(redact, model):
         ("a.csv", "Szollosy,b\n1,2\n", ["--column", "c"], 'no column is named "c"'),
         ("a.jsonl", '{"a": "Szollosy"}\n' * 9, ["--column", "c"], 'no column is named "c"'),
         ("a.jsonl", '{"a": "Szollosy\\u0000"}', [], "line 1: it holds a NUL"),
+        ("a.jsonl", '{"a": "Szollosy\\ud83d"}', [], "half of a surrogate pair"),
         ("a.jsonl", '{"a": Szollosy}', [], "line 1: the line is not one whole"),
         ("a.csv", 'a,b\n"Szollosy"x,2\n', ["--column", "b"], "line 2: a quoted field"),
         ("a.tsv", 'a\tb\n1\t"Hi\nSzollosy\tcall"\n', ["--column", "b"], "line 2: quotes enclose"),
