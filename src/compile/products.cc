@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "kernels/linear.h"
-#include "kernels/rounding.h"
 #include "ops/products.h"
 
 namespace ingot {
@@ -70,8 +69,7 @@ Tensor Product::Packed(Threads& threads, Compute compute) const {
 }
 
 void Product::Pack(Threads& threads, Graph& graph, Compute compute) {
-  const bool too_deep = compute == Compute::kInt8 && channels_ > kernels::kMostInt8Channels;
-  compute_ = too_deep ? Compute::kInt16 : compute;
+  compute_ = compute;
   Node node = plain_;
   node.type = "ingot.PackedLinear";
   node.inputs[kLinearWeights] = graph.Constant(Packed(threads, compute_));

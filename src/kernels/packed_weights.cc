@@ -43,11 +43,11 @@ std::vector<float> Balance(const WeightLayout& layout, const PlainWeights& weigh
   for (float& norm : norms) norm = std::sqrt(norm);
   Floor(norms, 1e-3f);
 
-  // A channel that was quiet in the samples may be loud on other input, so it counts as typical.
+  // A channel that was quiet in the samples may be loud on other input, so it is not trusted far.
   std::vector<float> deviations(layout.channels, 1.0f);
   if (weights.input_deviation != nullptr) {
     std::copy_n(weights.input_deviation, layout.channels, deviations.begin());
-    Floor(deviations, 1.0f);
+    Floor(deviations, 0.5f);
   }
 
   std::mt19937 signs;  // NOLINT(bugprone-random-generator-seed): results must be repeatable.
@@ -134,6 +134,11 @@ WeightLayout::WeightLayout(Compute compute, size_t channels, size_t columns, Blo
   if (compute == Compute::kInt16 && blocks.bits == 0 && channels > kLongestWhole) {
     segments = DivideUp(channels, kLongestSegment);
   }
+  // A rotation spreads an outlier only over its own block. The wide rows of feed-forward layers
+  // have the largest ones, and a step for each block keeps the other blocks fine.
+  constexpr size_t kLongestWholeInt8 = 1024;
+  if (compute == Compute::kInt8 && channels > kLongestWholeInt8)
+    segments = DivideUp(channels, kRotationBlock);
   segment_channels = PaddedChannels(compute, DivideUp(channels, segments));
   depth = segment_channels / (compute == Compute::kInt8 ? 4 : compute == Compute::kInt16 ? 2 : 1);
   row_bytes = tiles->columns * kLaneBytes;

@@ -28,8 +28,8 @@ struct WeightLayout {
   size_t columns;   // N: the length of an output row.
   Blocks blocks;
   const TileSet* tiles;
-  // int16 must bound a row's norm, so the longer a row, the coarser its steps. A long one is cut
-  // into segments, each with steps and an int32 sum of its own.
+  // int16 must bound a row's norm, so the longer a row, the coarser its steps. A long one, in int8
+  // too, is cut into segments, each with steps and an int32 sum of its own.
   size_t segments = 1;
   size_t segment_channels;  // With padding.
   size_t depth;             // The lanes of a segment of a row.

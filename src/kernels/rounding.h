@@ -12,8 +12,6 @@ namespace ingot::kernels {
 
 // int8 rows are rotated in blocks of this many channels, which spreads outliers over them.
 inline constexpr size_t kRotationBlock = 128;
-// The most channels whose int8 products are sure to sum within int32.
-inline constexpr size_t kMostInt8Channels = size_t{1} << 17;
 
 // The bounds of an int16 row. Two of its values add within int16, and by Cauchy-Schwarz no dot
 // product of two rows leaves int32, even if rounding moves each value by 1.

@@ -136,6 +136,17 @@ TEST(Segments, KeepLongInt16RowsAsExactAsShortOnes) {
   }
 }
 
+TEST(Segments, KeepAnInt8OutlierToItsOwnBlock) {
+  Problem problem(8, 1536, 64);
+  for (size_t row = 0; row < problem.rows; ++row) problem.in[row * 1536 + 5] = 300000;
+  // Only the first column has weights in the outlier's block.
+  for (size_t i = 0; i < problem.weights.size(); ++i)
+    problem.weights[i] *= i % 1536 < 128 && i >= 1536 ? 0 : 1;
+  const auto out = problem.Run(Compute::kInt8, CallingThread());
+  const auto exact = problem.Run(Compute::kFp32, CallingThread());
+  for (size_t i = 1; i < 64; ++i) EXPECT_NEAR(out[i], exact[i], 2) << i;
+}
+
 TEST(PackWeights, GainsFromTheInputsMeanAndDeviation) {
   Problem problem(20, 256, 64);
   std::vector<float> mean(256, 0);
