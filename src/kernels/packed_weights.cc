@@ -50,7 +50,7 @@ std::vector<float> Balance(const WeightLayout& layout, const PlainWeights& weigh
     Floor(deviations, 0.5f);
   }
 
-  std::mt19937 signs;  // NOLINT(bugprone-random-generator-seed): results must be repeatable.
+  std::mt19937 signs;
   std::vector<float> balance(layout.channels);
   for (size_t k = 0; k < layout.channels; ++k) {
     balance[k] = std::sqrt(norms[k] / deviations[k]) * (signs() % 2 == 0 ? 1.0f : -1.0f);
