@@ -55,12 +55,10 @@ void SetAttention(Graph& graph, Compute compute) {
 // Moves products up until the check passes or all are fp32. It empties int8 before it takes from
 // int16: the least exact first, and twice as many each round.
 void KeepPromise(Threads& threads, const Check& check, std::span<const Tensor> exact,
-                 std::vector<Product>& products, Compiled& compiled) {
-  Graph& graph = compiled.graph;
+                 std::vector<Product>& products, Graph& graph) {
   const auto passes = [&] {
     graph.RemoveUnused();
-    compiled.error = WorstError(check, exact, RunSamples(threads, graph, check));
-    return compiled.error <= check.limit;
+    return WorstError(check, exact, RunSamples(threads, graph, check)) <= check.limit;
   };
   const auto passes_by_moving = [&](Compute from, Compute to) {
     std::vector<std::pair<double, Product*>> ranking;
@@ -110,7 +108,7 @@ Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* ch
   };
   for (Product& product : products)
     product.Pack(threads, compiled.graph, routes(product) ? Compute::kFp32 : compute);
-  if (checked && routers.empty()) KeepPromise(threads, *check, exact, products, compiled);
+  if (checked && routers.empty()) KeepPromise(threads, *check, exact, products, compiled.graph);
   compiled.graph.RemoveUnused();
   compiled.promoted = std::ranges::count_if(products, [&](const Product& product) {
     return product.compute() != compute && !routes(product);

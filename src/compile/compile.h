@@ -25,7 +25,6 @@ struct Compiled {
   size_t products = 0;
   // The products that run in a higher precision than was asked for, to pass the check.
   size_t promoted = 0;
-  double error = 0;
   // How many tokens on each side can affect a token's outputs, if that is proved to be bounded.
   std::optional<size_t> reach;
 };
