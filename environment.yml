@@ -1,4 +1,4 @@
-# The compiler and the libraries that ingot is built with. scripts/setup installs them.
+# The compiler and the libraries that ingot is built with. The scripts install them.
 channels:
   - conda-forge
 dependencies:
@@ -11,14 +11,22 @@ dependencies:
   - fmt=12.2
   - indicators=2.3
   - libabseil=20260526
+  - libboost-headers=1.91
   - libcurl=8.23
   - libhwy=1.4
+  - libjpeg-turbo=3.2
   - libonnx=1.22
+  - libpng=1.6
   - libprotobuf=7.35
   - libutf8proc=2.11
+  - libwebp-base=1.6
+  - libzip=1.12
   - nlohmann_json=3.12
+  - onnxruntime-cpp=1.24.*=*cpu  # Only its headers, for the plugin.
   - openssl=3.6
   - pcre2=10.47
+  - prometheus-cpp=1.3
   - simdjson=4.6
   - xxhash=0.8
+  - zlib=1.3
   - gtest=1.17
