@@ -38,17 +38,22 @@ add_room(graph USES base)
 add_room(ops USES graph kernels)
 add_room(passes USES ops)
 add_room(runtime USES ops)
-add_room(onnx USES graph LINKS ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+set(LIBONNX ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+add_room(onnx USES graph LINKS ${LIBONNX} ${XXHASH})
+add_room(mlir USES onnx LINKS ${LIBONNX})
 add_room(compile USES passes runtime LINKS ${XXHASH})
 add_room(models USES ops)
 add_room(hub USES base LINKS CURL::libcurl OpenSSL::Crypto indicators::indicators)
 add_room(text USES base LINKS simdjson::simdjson utf8proc::utf8proc ${PCRE2})
 add_room(tables USES text LINKS simdjson::simdjson)
 add_room(tasks USES compile hub models onnx text LINKS utf8proc::utf8proc)
+add_room(toolchain USES tasks mlir LINKS ${LIBONNX})
 
 target_compile_definitions(base PUBLIC INGOT_VERSION="${PROJECT_VERSION}")
 # ONNX's integer arithmetic wraps around.
 target_compile_options(ops PRIVATE -fwrapv -fvect-cost-model=dynamic)
+# Nearly all of a module is hex digits.
+set_source_files_properties(src/mlir/text_stream.cc PROPERTIES COMPILE_OPTIONS -O3)
 include(src/kernels/kernels.cmake)
 
 file(GLOB program_sources apps/cli/*.cc)

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "commands.h"
+#include "export.h"
 
 namespace ingot::cli {
 namespace {
@@ -54,11 +55,14 @@ void AddModel(CLI::App& app, Options& options) {
       ->option_text(" ");
 }
 
-void AddCommon(CLI::App& app, Options& options) {
+void AddConsole(CLI::App& app, Options& options) {
   app.add_flag("-q,--quiet", options.quiet, "Print only results and errors");
   app.add_flag("-v,--verbose", options.verbose, "Also print timings");
   app.add_flag("--no-color", options.no_color, "Use no colour, as with NO_COLOR");
+}
 
+void AddCommon(CLI::App& app, Options& options) {
+  AddConsole(app, options);
   LoadOptions& loading = options.loading;
   app.option_defaults()->group("LOADING");
   app.add_option("--task", loading.task, "The hub's name for it; found from the model's files")
@@ -151,6 +155,17 @@ void AddDownload(CLI::App& download, Options& options) {
   AddCommon(download, options);
 }
 
+void AddExport(CLI::App& app, Options& options) {
+  AddModel(app, options);
+  app.add_option("-o,--output", options.output, "An .onnx or an .mlir file")
+      ->required()
+      ->option_text("OUT");
+  AddChoice(app, "--format", "Print the files, or a report", {"text", "json"},
+            [](const std::string&) {});
+  AddConsole(app, options);
+  AddExportFlags(app, options.exporting);
+}
+
 // Read apart from the rest, because it also governs how a mistake in the rest is reported.
 std::optional<Format> FormatOf(const CLI::App& command) {
   const std::map<std::string, Format> formats = {
@@ -173,6 +188,8 @@ Command ParseArguments(int argc, char** argv, Options& options) {
   CLI::App* redact =
       app.add_subcommand("redact", "Replace personal data in files, folders or pipes");
   CLI::App* download = app.add_subcommand("download", "Fetch or update a model, for use offline");
+  CLI::App* exporter = app.add_subcommand("export", "Write a model as ONNX or Torch-MLIR");
+  AddExport(*exporter, options);
   AddRun(*run, options);
   AddRedact(*redact, options);
   AddDownload(*download, options);
@@ -190,10 +207,11 @@ Command ParseArguments(int argc, char** argv, Options& options) {
     throw UsageError("{}. See ingot {} --help", error.what(), given()->get_name());
   }
   if (given() == nullptr) {
-    throw UsageError("give a command: run, redact or download. See ingot --help");
+    throw UsageError("give a command: run, redact, download or export. See ingot --help");
   }
   options.format = FormatOf(*given());
   if (given() == download) return DownloadCommand;
+  if (given() == exporter) return ExportCommand;
   if (options.output == "-") options.output.clear();
   return given() == run ? RunCommand : RedactCommand;
 }

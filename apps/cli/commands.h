@@ -8,5 +8,6 @@ namespace ingot::cli {
 void RunCommand(const Options& options, Console& console);
 void RedactCommand(const Options& options, Console& console);
 void DownloadCommand(const Options& options, Console& console);
+void ExportCommand(const Options& options, Console& console);
 
 }  // namespace ingot::cli

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "ingot/export.h"
 #include "ingot/loading.h"
 #include "ingot/tasks.h"
 
@@ -22,6 +23,8 @@ struct Options {
   bool no_color = false;
   std::vector<std::string> files;
   std::optional<std::string> file_format;
+
+  ExportOptions exporting;
 
   // For `redact`.
   RedactOptions redaction;

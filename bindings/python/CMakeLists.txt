@@ -9,5 +9,5 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind REQUIRED PATHS ${Python_SITELIB}/nanobind/cmake)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE errors.cc model.cc module.cc session.cc)
-target_sources(_core PRIVATE tokenizer.cc)
+target_sources(_core PRIVATE export.cc tokenizer.cc)
 target_link_libraries(_core PRIVATE ingot)

@@ -9,6 +9,7 @@ namespace ingot::python {
 namespace nb = nanobind;
 
 void BindErrors();
+void BindExport(nb::module_& module);
 void BindModel(nb::module_& module);
 void BindSession(nb::module_& module);
 void BindTokenizer(nb::module_& module);

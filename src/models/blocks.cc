@@ -19,6 +19,11 @@ ValueId Blocks::Input(const std::string& name) {
   return graph_.AddInput(name, DType::kInt64, token_shape_);
 }
 
+ValueId Blocks::Named(const std::string& module, ValueId newest) {
+  graph_.nodes.back().name = module;
+  return newest;
+}
+
 ValueId Blocks::RowMask() {
   return graph_.Emit("Unsqueeze", {graph_.Emit("Cast", {Mask()}, kToFloat), graph_.Ints({2})});
 }
@@ -104,19 +109,18 @@ ValueId Blocks::BiasIfAny(const std::string& module) {
 // The table is often most of a model, so it keeps its stored type and only its rows are widened.
 ValueId Blocks::Embedding(const std::string& module, ValueId indices) {
   const ValueId table = Stored(module + ".weight");
-  return graph_.Emit("Cast", {graph_.Emit("Gather", {table, indices})}, kToFloat);
+  return graph_.Emit("Cast", {Named(module, graph_.Emit("Gather", {table, indices}))}, kToFloat);
 }
 
 ValueId Blocks::Linear(const std::string& module, ValueId x) {
-  const ValueId y = graph_.Emit("ingot.Linear", {x, Weight(module), BiasIfAny(module)});
-  graph_.nodes.back().name = module;
-  return y;
+  return Named(module, graph_.Emit("ingot.Linear", {x, Weight(module), BiasIfAny(module)}));
 }
 
 ValueId Blocks::LinearPart(const std::string& module, ValueId x, int64_t first, int64_t end) {
   const ValueId bias = BiasIfAny(module);
-  return graph_.Emit("ingot.Linear", {x, Slice(Weight(module), 0, first, end),
-                                      bias == kNoValue ? kNoValue : Slice(bias, 0, first, end)});
+  return Named(module, graph_.Emit("ingot.Linear",
+                                   {x, Slice(Weight(module), 0, first, end),
+                                    bias == kNoValue ? kNoValue : Slice(bias, 0, first, end)}));
 }
 
 ValueId Blocks::Dense(const std::string& module, const std::string& activation, ValueId x) {
@@ -124,12 +128,13 @@ ValueId Blocks::Dense(const std::string& module, const std::string& activation, 
 }
 
 ValueId Blocks::LayerNorm(const std::string& module, ValueId x, float epsilon) {
-  return graph_.Emit("LayerNormalization", {x, Weight(module), BiasIfAny(module)},
-                     {{"epsilon", epsilon}});
+  return Named(module, graph_.Emit("LayerNormalization", {x, Weight(module), BiasIfAny(module)},
+                                   {{"epsilon", epsilon}}));
 }
 
 ValueId Blocks::RmsNorm(const std::string& module, ValueId x, float epsilon) {
-  return graph_.Emit("RMSNormalization", {x, Weight(module)}, {{"epsilon", epsilon}});
+  return Named(module,
+               graph_.Emit("RMSNormalization", {x, Weight(module)}, {{"epsilon", epsilon}}));
 }
 
 ValueId Blocks::Activation(const std::string& name, ValueId x) {
@@ -169,7 +174,7 @@ ValueId Blocks::Vocabulary(const std::string& decoder, const std::string& embedd
                            const std::string& owner, ValueId x) {
   const ValueId weights = Weight(checkpoint_.Has(decoder + ".weight") ? decoder : embeddings);
   const ValueId bias = BiasIfAny(checkpoint_.Has(decoder + ".bias") ? decoder : owner);
-  return graph_.Emit("ingot.Linear", {x, weights, bias});
+  return Named(decoder, graph_.Emit("ingot.Linear", {x, weights, bias}));
 }
 
 ValueId Blocks::Slice(ValueId x, int64_t axis, int64_t first, int64_t end) {

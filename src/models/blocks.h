@@ -83,6 +83,8 @@ class Blocks {
 
  private:
   ValueId Input(const std::string& name);
+  // Names the newest node, for plans and exports.
+  ValueId Named(const std::string& module, ValueId newest);
   // The rows of a [1, most_tokens, ...] table that the input's length needs.
   ValueId ForThisLength(ValueId table);
 

@@ -9,6 +9,7 @@ from ingot._errors import (
     UsageError,
     WriteError,
 )
+from ingot._export import Exported, Parameters, export
 from ingot._model import Model, download, load
 from ingot._results import Answer, Entity, Label, RankedDocument, Token
 from ingot._session import Session, TensorInfo
@@ -19,9 +20,11 @@ __all__ = [
     "DataError",
     "Entity",
     "Error",
+    "Exported",
     "InputError",
     "Label",
     "Model",
+    "Parameters",
     "RankedDocument",
     "RunError",
     "Session",
@@ -32,5 +35,6 @@ __all__ = [
     "UsageError",
     "WriteError",
     "download",
+    "export",
     "load",
 ]

@@ -92,6 +92,32 @@ class Session:
     def run(self, names: list[str], inputs: dict[str, NDArray[Any]], /) -> list[NDArray[Any]]: ...
     def plan(self) -> str: ...
 
+class ParameterOptions:
+    def __init__(self, least_elements: int, first_input: int | None, scope: str, /) -> None: ...
+
+class MlirOptions:
+    def __init__(
+        self, propagate_data: bool, expand_functions: bool, parameters: ParameterOptions | None, /
+    ) -> None: ...
+
+class ExportOptions:
+    def __init__(
+        self,
+        task: str,
+        runtime: str,
+        revision: str,
+        opset: int | None,
+        sizes: dict[str, int],
+        data_folder: str | os.PathLike[str],
+        overwrite: bool,
+        external_data_from: int,
+        mlir: MlirOptions,
+        /,
+    ) -> None: ...
+
+def export(
+    name: str, output: str | os.PathLike[str], options: ExportOptions, /
+) -> tuple[str, str | None, int, list[Path], list[str]]: ...
 def load(name: str, options: LoadOptions, /) -> Model: ...
 def download(name: str, options: LoadOptions, folder: str | os.PathLike[str], /) -> Path: ...
 def open_file(path: str | os.PathLike[str], compute: str, threads: int, /) -> Session: ...

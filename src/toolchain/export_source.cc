@@ -1,0 +1,159 @@
+#include "toolchain/export_source.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/file.h"
+#include "onnx/writer.h"
+#include "passes/standard_form.h"
+#include "tasks/description.h"
+
+namespace ingot {
+namespace {
+
+using Pins = std::map<std::string, int64_t>;
+
+void RequireAxes(const Pins& pins, const std::set<std::string>& axes) {
+  for (const auto& [name, size] : pins) {
+    if (size < 1) throw UsageError("the size of {:?} must be at least 1, not {}", name, size);
+    if (axes.contains(name)) continue;
+    throw UsageError("no input has a symbolic axis {:?}; they have {}", name,
+                     axes.empty() ? "none" : fmt::to_string(fmt::join(axes, ", ")));
+  }
+}
+
+void PinAxes(onnx::GraphProto& graph, const Pins& pins) {
+  std::set<std::string> axes;
+  for (auto* list : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
+    for (onnx::ValueInfoProto& info : *list) {
+      if (!info.type().tensor_type().has_shape()) continue;
+      for (auto& dim :
+           *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
+        if (!dim.has_dim_param()) continue;
+        if (list == graph.mutable_input()) axes.insert(dim.dim_param());
+        if (const auto pin = pins.find(dim.dim_param()); pin != pins.end()) {
+          dim.set_dim_value(pin->second);
+        }
+      }
+    }
+  }
+  RequireAxes(pins, axes);
+}
+
+OnnxDocument FromOnnxFile(ModelFiles& files, const std::string& path, const ExportOptions& options,
+                          Exported& report) {
+  const auto locate = [&](const std::filesystem::path& data) {
+    if (options.data_folder.empty()) return files.GetExternalData(path, data);
+    RequireBeside(options.data_folder / data, files.Get(path), options.data_folder);
+    return options.data_folder / data;
+  };
+  OnnxDocument document = OnnxDocument::Read(files.Get(path), locate);
+  report.source = path;
+  At(path, [&] {
+    document.InlineFunctions();
+    if (options.opset > document.opset()) {
+      document.Check();  // The converter trusts its input.
+      document.ConvertOpset(*options.opset);
+    }
+    document.Check();
+  });
+  if (options.opset && options.opset < document.opset()) {
+    report.notes.push_back(fmt::format("the model keeps its newer opset, {}", document.opset()));
+  }
+  PinAxes(*document.proto().mutable_graph(), options.sizes);
+  return document;
+}
+
+// Names the symbolic axes of the inputs as the hub's exports do, or gives them their pinned sizes.
+std::vector<TensorInfo> DeclareInputs(Graph& graph, const Pins& pins) {
+  static const std::vector<std::string> kOfText{"batch_size", "sequence_length"};
+  static const std::vector<std::string> kOfImage{"batch_size", "num_channels", "height", "width"};
+  std::set<std::string> axes;
+  std::vector<TensorInfo> inputs;
+  for (const auto& [name, id] : graph.inputs) {
+    Value& value = graph.values[id];
+    std::vector<TensorInfo::Size> sizes;
+    for (size_t axis = 0; axis < value.rank(); ++axis) {
+      Dim& dim = value.shape[axis];
+      const std::string& label = (value.rank() > kOfText.size() ? kOfImage : kOfText).at(axis);
+      if (!dim.is_concrete()) axes.insert(label);
+      if (!dim.is_concrete() && pins.contains(label)) dim = pins.at(label);
+      sizes.push_back(dim.is_concrete() ? TensorInfo::Size(dim.value()) : label);
+    }
+    inputs.push_back({name, value.dtype, std::move(sizes)});
+  }
+  RequireAxes(pins, axes);
+  return inputs;
+}
+
+Graph BuildFromCheckpoint(const Description& model, const ExportOptions& options,
+                          Exported& report) {
+  constexpr size_t kLongestTable = size_t{1} << 17;
+  const Config config(model.config);
+  const auto asked = options.task.empty() ? std::nullopt : std::optional(ParseTask(options.task));
+  const Recipe recipe = model.StartRecipe({}, asked, Json::object());
+  report.task = Name(recipe.task);
+  Checkpoint checkpoint;
+  for (const std::string& path : CheckpointFiles(model.files, model.folder))
+    checkpoint.AddFile(path);
+  // A graph takes all that its positions allow, though a task may cut texts shorter.
+  const size_t most_tokens =
+      std::max(recipe.most_tokens, std::min(UsablePositions(config).count, kLongestTable));
+  return BuildGraph(config, checkpoint, HeadOf(recipe.task), static_cast<int64_t>(most_tokens));
+}
+
+OnnxDocument FromCheckpoint(const Description& model, const ExportOptions& options,
+                            Exported& report) {
+  if (!options.data_folder.empty()) throw UsageError("a checkpoint has no external data to find");
+  if (model.config.empty()) model.files.Get(PathIn(model.folder, "config.json"));
+  RequireFamily(Config(model.config));
+  report.source = "checkpoint";
+  OnnxModel result{BuildFromCheckpoint(model, options, report)};
+  result.inputs = DeclareInputs(result.graph, options.sizes);
+  result.outputs.resize(result.graph.outputs.size());
+  return At("the checkpoint", [&] {
+    ToStandardForm(*SharedPool(0), result.graph, options.opset.value_or(kOldestWrittenOpset));
+    OnnxDocument document = WriteOnnx(result);
+    document.Check();
+    return document;
+  });
+}
+
+bool CanBuild(const Description& model) {
+  try {
+    RequireFamily(Config(model.config));
+  } catch (const Error&) {
+    return false;
+  }
+  return HasCheckpoint(model.files, model.folder);
+}
+
+OnnxDocument FromBestSource(ModelFiles& files, const ExportOptions& options, Exported& report) {
+  const std::string selector = RuntimeSelector(options.runtime);
+  std::string graph;
+  if (files.named_file().empty()) {
+    const Description model(files);
+    if (selector != "auto" || !CanBuild(model)) {
+      graph =
+          ChooseArtifact(files, selector, Config(model.config).Text("model_type", ""), true).graph;
+    }
+    if (graph.empty()) return FromCheckpoint(model, options, report);
+  } else {
+    graph = ChooseArtifact(files, selector, "", true).graph;
+  }
+  if (!options.task.empty())
+    throw UsageError("{} has its head already, so it takes no task", graph);
+  return FromOnnxFile(files, graph, options, report);
+}
+
+}  // namespace
+
+OnnxDocument ExportDocument(ModelFiles& files, const ExportOptions& options, Exported& report) {
+  OnnxDocument document = FromBestSource(files, options, report);
+  report.opset = static_cast<int>(document.opset());
+  return document;
+}
+
+}  // namespace ingot
