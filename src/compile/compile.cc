@@ -32,7 +32,7 @@ std::vector<Tensor> RunExactly(Threads& threads, const Graph& graph, const Check
   auto next = products.begin();
   return RunSamples(threads, graph, check, [&](const StepEvent& event) {
     if (next == products.end() || next->index() != event.index) return;
-    (next++)->Observe({event.inputs[0].as<float>(), event.first_input_count});
+    (next++)->Observe(event.inputs[0], {event.inputs[0].as<float>(), event.first_input_count});
   });
 }
 
@@ -85,7 +85,10 @@ void KeepPromise(Threads& threads, const Check& check, std::span<const Tensor> e
 
 void Optimize(Threads& threads, Graph& graph) {
   WidenHalves(graph);
-  const Rules rules = AllRules();
+  Rules rules = AllRules();
+  Rewrite(threads, graph, rules);
+  for (const auto part : {ChannelsLastRules, ConvolutionFusions})
+    std::ranges::move(part(), std::back_inserter(rules));
   Rewrite(threads, graph, rules);
   PruneRows(graph);
   Rewrite(threads, graph, rules);

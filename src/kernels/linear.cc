@@ -17,12 +17,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::kernels::HWY_NAMESPACE {
 
-// Where the sums of one tile go: out = activation(sums * steps + base) * factor + residual. The
-// last three have rows `stride` apart.
+// Where the sums of one tile go: out = activation(sums * steps + base + addend) * factor +
+// residual. The last four have rows `stride` apart.
 struct Epilogue {
   const float* steps;
   const float* base;  // The bias, or what the earlier segments gave.
   size_t base_stride;
+  const float* addend;
   const float* factor;
   const float* residual;
   float* out;
@@ -50,6 +51,7 @@ HWY_NOINLINE void Finish(const TileOperands& tile, size_t tile_columns, const Ep
       } else {
         y += base;
       }
+      if (e.addend != nullptr) y += Load(e.addend + at, lanes);
       y = Activated<kActivation>(y);
       if (e.factor != nullptr) y *= Load(e.factor + at, lanes);
       if (e.residual != nullptr) y += Load(e.residual + at, lanes);
@@ -78,10 +80,10 @@ HWY_INLINE void AddSegment(const TileOperands& tile, size_t rows, const float* s
 }
 
 // Starts to load what Finish() will want of one tile, so that it arrives while the tile multiplies.
-HWY_INLINE void Fetch(const void* corner, const WeightLayout& layout, size_t rows) {
+HWY_INLINE void Fetch(const void* corner, size_t stride, size_t rows, size_t columns) {
   for (size_t r = 0; r < rows; ++r) {
-    for (size_t c = 0; c < layout.tiles->columns; c += kCacheLine / sizeof(float)) {
-      __builtin_prefetch(static_cast<const float*>(corner) + r * layout.columns + c, 0, 2);
+    for (size_t c = 0; c < columns; c += kCacheLine / sizeof(float)) {
+      __builtin_prefetch(static_cast<const float*>(corner) + r * stride + c, 0, 2);
     }
   }
 }
@@ -95,23 +97,39 @@ struct PreparedRows {
 // The rows as tiles read them: rounded, or else gathered unless they already lie in order.
 PreparedRows Prepare(const WeightLayout& layout, const Product& product, size_t first,
                      size_t rows) {
-  const auto row_at = [&](size_t r) {
+  // A source fills as many rows at once as the rounder takes, which then stay in the L1 cache.
+  constexpr size_t kRowsAtOnce = 16;
+  thread_local Buffer source_buffer;
+  const size_t source_stride = RoundUp(layout.channels, kLanes);
+  float* const from_source =
+      product.source != nullptr ? source_buffer.Reserve<float>(kRowsAtOnce * source_stride) : nullptr;
+  const auto row_at = [&](size_t r) -> std::span<const float> {
+    if (from_source != nullptr)
+      return {from_source + r % kRowsAtOnce * source_stride, layout.channels};
     const size_t number =
         product.row_numbers != nullptr ? product.row_numbers[first + r] : first + r;
     return std::span(product.in + number * layout.channels, layout.channels);
   };
   const bool integer = layout.compute != Compute::kFp32;
-  if (!integer && product.row_numbers == nullptr) {
+  if (!integer && product.row_numbers == nullptr && product.source == nullptr) {
     return {std::as_bytes(row_at(0)).data(), layout.channels * sizeof(float), 0};
   }
   thread_local Buffer prepared_buffer;
   const size_t length = layout.segment_channels;
   const size_t stride = layout.depth * kLaneBytes + kCacheLine;
   std::byte* prepared = prepared_buffer.Reserve(layout.segments * rows * stride);
+  if (!integer && product.source != nullptr) {
+    (*product.source)(first, {reinterpret_cast<float*>(prepared), stride / sizeof(float), rows});
+    return {prepared, stride, 0};
+  }
   const auto* scale = reinterpret_cast<const float*>(product.weights);
   const auto* shift = reinterpret_cast<const float*>(product.weights + layout.shift_offset);
   Rounder rounder({layout.compute, length, scale, shift, layout.tiles->unsigned_rows});
   for (size_t r = 0; r < rows; ++r) {
+    if (product.source != nullptr && r % kRowsAtOnce == 0) {
+      rounder.Flush();
+      (*product.source)(first + r, {from_source, source_stride, std::min(kRowsAtOnce, rows - r)});
+    }
     // Scattered rows defeat the hardware's prefetcher. The rounder reads them some rows later.
     for (size_t k = 0; product.row_numbers != nullptr && k < layout.channels;
          k += kCacheLine / sizeof(float)) {
@@ -161,7 +179,7 @@ class BlockProduct {
 
   void MultiplyPanel(size_t index) const {
     const size_t column = index * layout_.tiles->columns;
-    Fetch(Bias(column), layout_, 1);
+    Fetch(Bias(column), 0, 1, layout_.tiles->columns);
     for (size_t segment = 0; segment < layout_.segments; ++segment) {
       const std::byte* header = product_.weights + layout_.panel_offset +
                                 index * layout_.panel_bytes + segment * layout_.segment_bytes;
@@ -219,23 +237,26 @@ class BlockProduct {
     const bool ends_product = ends_segment && segment + 1 == layout_.segments;
     const size_t least_height = rows_ / tiles_;
     const size_t taller = rows_ % tiles_;
+    const size_t columns = std::min(width, layout_.columns - column);
+    const size_t stride = product_.out_stride != 0 ? product_.out_stride : layout_.columns;
+    const auto& tiles = layout_.tiles->For(columns);
     TileOperands tile = OperandsOf(header, segment, done);
     for (size_t t = 0, row = 0; t < tiles_; ++t) {
       const size_t height = least_height + (t < taller ? 1 : 0);
-      const size_t at = (first_row_ + row) * layout_.columns + column;
+      const size_t at = (first_row_ + row) * stride + column;
       const auto corner = [at](auto* matrix) { return matrix != nullptr ? matrix + at : nullptr; };
-      if (ends_product && product_.residual != nullptr)
-        Fetch(corner(product_.residual), layout_, height);
-      layout_.tiles->tiles[height - 1](tile);
+      for (const float* added : {product_.addend, product_.residual}) {
+        if (ends_product && added != nullptr) Fetch(added + at, stride, height, columns);
+      }
+      tiles[height - 1](tile);
 
       float* totals = totals_ + row * width;
       const float* base = segment == 0 ? Bias(column) : totals;
       const size_t base_stride = segment == 0 ? 0 : width;
       if (ends_product) {
         finish_(tile, width,
-                {steps, base, base_stride, corner(product_.factor), corner(product_.residual),
-                 corner(product_.out), layout_.columns, height,
-                 std::min(width, layout_.columns - column)});
+                {steps, base, base_stride, corner(product_.addend), corner(product_.factor),
+                 corner(product_.residual), corner(product_.out), stride, height, columns});
       } else if (ends_segment) {
         AddSegment(tile, height, steps, base, base_stride, totals);
       }
@@ -285,16 +306,21 @@ void Multiply(Threads& threads, const WeightLayout& layout, const Product& produ
   const size_t workers = std::clamp<size_t>(lanes / kLeastLanesPerThread, 1, threads.count());
   const size_t row_parts = std::clamp<size_t>(product.rows / kLeastRowsPerThread, 1, workers);
   const size_t column_parts = std::min(workers / row_parts, layout.panels);
+  // Small weights are cheap to read again, and a small block keeps its rows in a nearer cache.
+  const size_t block_bytes = std::min(kBlockBytes, layout.bytes);
   const size_t most_rows =
-      std::max(kBlockBytes / ((depth + 1) * kLaneBytes), 2 * kLeastRowsPerThread);
+      std::max(block_bytes / ((depth + 1) * kLaneBytes), 2 * kLeastRowsPerThread);
   const size_t blocks = RoundUp(DivideUp(product.rows, most_rows), row_parts);
-  threads.ParallelFor(blocks * column_parts, [&](size_t task) {
-    const size_t block = task / column_parts;
+  // A thread keeps to neighbouring rows, which it is likely to have made in the step before.
+  threads.ParallelFor(row_parts * column_parts, [&](size_t task) {
+    const size_t share = blocks / row_parts;
     const size_t part = task % column_parts;
-    const size_t first_row = product.rows * block / blocks;
-    INGOT_DISPATCH(MultiplyBlock)(
-        layout, product, first_row, product.rows * (block + 1) / blocks - first_row,
-        layout.panels * part / column_parts, layout.panels * (part + 1) / column_parts);
+    for (size_t i = 0, block = task / column_parts * share; i < share; ++i, ++block) {
+      const size_t first_row = product.rows * block / blocks;
+      INGOT_DISPATCH(MultiplyBlock)(
+          layout, product, first_row, product.rows * (block + 1) / blocks - first_row,
+          layout.panels * part / column_parts, layout.panels * (part + 1) / column_parts);
+    }
   });
 }
 

@@ -154,6 +154,21 @@ HWY_INLINE void WithActivation(Activation activation, const Body& body) {
   }
 }
 
+// Where a convolution's sums go: out = activation(sum + addend) + residual.
+struct Ending {
+  const float* addend;    // Shaped like `out`, or null.
+  const float* residual;  // The same.
+  float* out;
+
+  template <Activation kActivation>
+  HWY_INLINE void Store(Floats sum, size_t at, size_t lanes) const {
+    if (addend != nullptr) sum += Load(addend + at, lanes);
+    sum = Activated<kActivation>(sum);
+    if (residual != nullptr) sum += Load(residual + at, lanes);
+    HWY_NAMESPACE::Store(sum, out + at, lanes);
+  }
+};
+
 // Transposes a square in registers: log2(kLanes) perfect shuffles of the two halves.
 HWY_INLINE void TransposeSquare(Floats (&square)[kLanes]) {
 #pragma GCC unroll 4

@@ -1,139 +1,156 @@
-// Convolution over any number of axes, as a product of the filters with the input's patches.
+// Convolution and transposed convolution, over any number of axes.
 
-#include <algorithm>
+#include "ops/convolution.h"
+
+#include <fmt/ranges.h>
 
 #include "base/buffer.h"
-#include "base/sizes.h"
-#include "kernels/linear.h"
+#include "kernels/transpose.h"
+#include "ops/activations.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
+#include "ops/windows.h"
 
 namespace ingot {
 namespace {
 
-struct Conv {
-  // How the filter moves along one axis.
-  struct Walk {
-    int64_t taps;
-    int64_t stride;
-    int64_t dilation;
-    int64_t before;
-    Dim steps;
-  };
+const float* FloatsOrNull(const Operand* operand) {
+  return operand != nullptr ? operand->as<float>() : nullptr;
+}
 
-  std::optional<std::vector<int64_t>> strides, dilations, pads;
-  std::string auto_pad;
+Sizes TapsOf(const Sizes& weights) { return {weights.begin() + 2, weights.end()}; }
+
+// `weights` is always the shape of the plain weights.
+struct ConvBase {
+  bool channels_last;
+  bool transposed;
+  WindowSettings windows;
   int64_t groups;
+  float input_slope;
+  kernels::Activation activation;
 
-  explicit Conv(const Node& node)
-      : strides(node.Ints("strides")),
-        dilations(node.Ints("dilations")),
-        pads(node.Ints("pads")),
-        auto_pad(node.Text("auto_pad", "NOTSET")),
-        groups(node.Int("group", 1)) {}
+  explicit ConvBase(const Node& node)
+      : channels_last(node.type.starts_with("ingot.")),
+        transposed(node.type == "ConvTranspose" || node.Int("transposed", 0) != 0),
+        windows(node, transposed),
+        groups(node.Int("group", 1)),
+        input_slope(node.Float("input_slope", 1)),
+        activation(ActivationNamed(node.Text("activation", ""))) {}
 
-  static int64_t Setting(const std::optional<std::vector<int64_t>>& list, size_t index,
-                         int64_t least) {
-    if (list && (index >= list->size() || (*list)[index] < least || (*list)[index] > INT32_MAX)) {
-      throw DataError("the strides, dilations or pads do not fit the filters");
+  kernels::Filters FiltersOf(const Sizes& weights) const {
+    if (weights.size() < 3 || groups < 1 || weights[0] % groups != 0) {
+      throw DataError("the filters {} do not make {} groups", weights, groups);
     }
-    return list ? (*list)[index] : least;
+    const size_t whole = weights[0];
+    const size_t grouped = CheckedMultiply(weights[1], groups);
+    return {windows.Kernel(TapsOf(weights)), transposed ? whole : grouped,
+            transposed ? grouped : whole,    static_cast<size_t>(groups),
+            transposed,                      input_slope};
   }
 
-  Walk WalkOf(Inputs in, size_t axis) const {
-    const Dim size = in[0].shape[2 + axis];
-    if (!in[1].shape[2 + axis].is_concrete()) throw NotKnownYet();
-    Walk walk{in[1].shape[2 + axis].value(), Setting(strides, axis, 1),
-              Setting(dilations, axis, 1)};
-    const int64_t span = CheckedMultiply(walk.taps - 1, walk.dilation) + 1;
-    if (auto_pad.starts_with("SAME")) {
-      if (!size.is_concrete()) throw NotKnownYet();
-      walk.steps = DivideUp(size.value(), walk.stride);
-      const int64_t padding =
-          std::max<int64_t>(0, (walk.steps.value() - 1) * walk.stride + span - size.value());
-      walk.before = auto_pad == "SAME_UPPER" ? padding / 2 : padding - padding / 2;
-      return walk;
+  void InferImages(Inputs in, Outputs out, const Sizes& weights) const {
+    RequireFloat32(in[kConvImages]);
+    const kernels::Filters filters = FiltersOf(weights);
+    ImageShape shape = ImageShape::Of(in[kConvImages], channels_last);
+    Agreed(shape.channels, static_cast<int64_t>(filters.channels),
+           "the channels of the input and the filters");
+    shape.channels = static_cast<int64_t>(filters.columns);
+    shape.space = windows.Steps(shape.space, TapsOf(weights));
+    out[0].Set(DType::kFloat32, shape.Joined(channels_last));
+    if (const Operand* bias = in.Find(kConvBias)) {
+      RequireFloat32(*bias);
+      Agreed(Count(bias->shape), shape.channels, "the numbers of biases and filters");
     }
-    walk.before = Setting(pads, axis, 0);
-    const Dim room = size + (walk.before + Setting(pads, axis + in[0].rank() - 2, 0) - span);
-    if (room.Most() < 0 || walk.taps == 0)
-      throw DataError("the filters {} do not fit the input {}", in[1], in[0]);
-    walk.steps = walk.stride == 1     ? room + 1
-                 : room.is_concrete() ? room.value() / walk.stride + 1
-                                      : Dim::Unknown();
-    return walk;
+    for (const Operand* added : {in.Find(kConvAddend), in.Find(kConvResidual)}) {
+      if (added == nullptr) continue;
+      if (transposed || !channels_last) throw DataError("there are too many inputs");
+      RequireFloat32(*added);
+      Agreed(Count(added->shape), Count(out[0].shape), "the sizes of a residual and its output");
+    }
   }
+
+  kernels::Convolution JobOf(Inputs in, Outputs out, const Sizes& weights) const {
+    const Operand& x = in[kConvImages];
+    return {.in = x.as<float>(),
+            .batch = x.size(0),
+            .axes = windows.Axes(ImageShape::Of(x, channels_last).space, TapsOf(weights)),
+            .weights = in[kConvWeights].data,
+            .out = out[0].as<float>(),
+            .activation = activation,
+            .addend = FloatsOrNull(in.Find(kConvAddend)),
+            .residual = FloatsOrNull(in.Find(kConvResidual))};
+  }
+};
+
+// For weights that are not known before the run, and for images that the passes did not reach.
+struct Conv : ConvBase {
+  using ConvBase::ConvBase;
 
   void Infer(Inputs in, Outputs out) const {
-    RequireFloat32(in[0]);
-    RequireFloat32(in[1]);
-    RequireRank(in[0], 3);
-    RequireRank(in[1], in[0].rank(), in[0].rank());
-    const Dim filters = in[1].shape[0];
-    if (groups < 1 || (filters.is_concrete() && filters.value() % groups != 0)) {
-      throw DataError("{} filters do not make {} groups", filters, groups);
-    }
-    Agreed(in[0].shape[1], in[1].shape[1] * groups, "the channels of the input and the filters");
-    if (const Operand* bias = in.Find(2)) {
-      RequireFloat32(*bias);
-      Agreed(Count(bias->shape), filters, "the numbers of biases and filters");
-    }
-    Shape shape{in[0].shape[0], filters};
-    for (size_t axis = 0; axis + 2 < in[0].rank(); ++axis) shape.push_back(WalkOf(in, axis).steps);
-    out[0].Set(DType::kFloat32, shape);
-  }
-
-  // For each tap and each output position, the place in a channel that it reads; -1 in the padding.
-  std::vector<int64_t> Sources(Inputs in, size_t taps, size_t positions) const {
-    std::vector<int64_t> sources(taps * positions);
-    for (size_t axis = 0, taps_within = taps, within = positions; axis + 2 < in[0].rank(); ++axis) {
-      const Walk walk = WalkOf(in, axis);
-      const int64_t size = in[0].shape[2 + axis].value();
-      taps_within /= walk.taps;
-      within /= walk.steps.value();
-      for (size_t i = 0; i < sources.size(); ++i) {
-        const int64_t tap = i / positions / taps_within % walk.taps;
-        const int64_t step = i % positions / within % walk.steps.value();
-        const int64_t place = step * walk.stride + tap * walk.dilation - walk.before;
-        sources[i] = sources[i] < 0 || place < 0 || place >= size ? -1 : sources[i] * size + place;
-      }
-    }
-    return sources;
+    RequireFloat32(in[kConvWeights]);
+    const std::optional<Sizes> weights = Concrete(in[kConvWeights].shape);
+    if (!weights) throw NotKnownYet();
+    InferImages(in, out, *weights);
   }
 
   void Run(Threads& threads, Inputs in, Outputs out) const {
-    const size_t rank = in[0].rank();
-    const size_t positions = out[0].count(2, rank);
-    const size_t channel_size = in[0].count(2, rank);
-    const size_t channels = in[1].size(1);
-    const size_t filters = in[1].size(0) / groups;
-    const std::vector<int64_t> sources = Sources(in, in[1].count(2, rank), positions);
-    const kernels::WeightLayout layout(Compute::kFp32, in[1].count(1, rank), positions);
-    Buffer patch_buffer;
-    Buffer packed_buffer;
-    float* patches = patch_buffer.Reserve<float>(channels * sources.size());
-    std::byte* packed = packed_buffer.Reserve(layout.bytes);
-    for (size_t part = 0; part < in[0].size(0) * groups; ++part) {
-      for (size_t c = 0; c < channels; ++c) {
-        const float* x = in[0].as<float>() + (part * channels + c) * channel_size;
-        std::ranges::transform(sources, patches + c * sources.size(),
-                               [&](int64_t place) { return place < 0 ? 0 : x[place]; });
-      }
-      const size_t first_filter = part % groups * filters;
-      float* y = out[0].as<float>() + part * filters * positions;
-      kernels::PackWeights(threads, layout, {patches, 1, positions}, packed);
-      kernels::Multiply(threads, layout,
-                        {in[1].as<float>() + first_filter * layout.channels, filters, packed, y});
-      for (size_t f = 0; f < filters && in.Find(2) != nullptr; ++f) {
-        for (float& sum : std::span(y + f * positions, positions))
-          sum += in[2].as<float>()[first_filter + f];
-      }
-    }
+    const Operand& x = in[kConvImages];
+    const Sizes weights = in[kConvWeights].sizes();
+    const kernels::ConvolutionLayout layout(Compute::kFp32, FiltersOf(weights));
+    Buffer weight_buffer;
+    std::byte* const packed = weight_buffer.Reserve(layout.bytes);
+    kernels::PackFilters(
+        threads, layout,
+        {.values = in[kConvWeights].as<float>(), .bias = FloatsOrNull(in.Find(kConvBias))}, packed);
+    kernels::Convolution job = JobOf(in, out, weights);
+    job.weights = packed;
+    if (channels_last) return kernels::Convolve(threads, layout, job);
+
+    Buffer image_buffer;
+    float* const images = image_buffer.Reserve<float>(x.count() + out[0].count());
+    job.in = images;
+    job.out = images + x.count();
+    kernels::TransposeMatrices(threads, x.as<float>(), job.batch, x.size(1), x.count(2, x.rank()),
+                               images);
+    kernels::Convolve(threads, layout, job);
+    kernels::TransposeMatrices(threads, job.out, job.batch, out[0].count(2, x.rank()),
+                               out[0].size(1), out[0].as<float>());
+  }
+};
+
+struct PackedConv : ConvBase {
+  Sizes weights;
+  kernels::ConvolutionLayout layout;
+
+  explicit PackedConv(const Node& node)
+      : ConvBase(node),
+        weights(ShapeOfWeights(node)),
+        layout(ParseCompute(node.Text("compute")), [&] {
+          kernels::Filters filters = FiltersOf(weights);
+          filters.has_few_positions = node.Int("few_positions", 0) != 0;
+          return filters;
+        }()) {}
+
+  static Sizes ShapeOfWeights(const Node& node) {
+    const auto shape = node.Get<std::vector<int64_t>>("filters", {});
+    return {shape.begin(), shape.end()};
+  }
+  void Infer(Inputs in, Outputs out) const {
+    RequirePacked(in[kConvWeights], layout.bytes);
+    InferImages(in, out, weights);
+  }
+  void Run(Threads& threads, Inputs in, Outputs out) const {
+    kernels::Convolve(threads, layout, JobOf(in, out, weights));
   }
 };
 
 }  // namespace
 
-void AddConvolution(Registry& registry) { registry.Add<Conv>("Conv"); }
+kernels::ConvolutionLayout PackedLayout(const Node& node) { return PackedConv(node).layout; }
+
+void AddConvolution(Registry& registry) {
+  for (const char* type : {"Conv", "ConvTranspose", "ingot.Conv"}) registry.Add<Conv>(type);
+  registry.Add<PackedConv>("ingot.PackedConv");
+}
 
 }  // namespace ingot

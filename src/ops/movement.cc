@@ -8,6 +8,7 @@
 
 #include "base/sizes.h"
 #include "graph/tensors.h"
+#include "kernels/transpose.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 #include "ops/strided.h"
@@ -25,9 +26,18 @@ struct Transpose {
     out[0].Set(in[0].dtype, shape);
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
+    const Sizes axes = Permutation(order, in[0].rank());
+    // Swapping two trailing runs of axes, as between an image's layouts, has a kernel of its own.
+    const auto rest = std::ranges::is_sorted_until(axes);
+    if (ByteSize(in[0].dtype) == 4 && rest != axes.end() && std::is_sorted(rest, axes.end()) &&
+        axes[*rest] == axes.back() + 1 && axes.back() - *rest + 1 == axes.end() - rest) {
+      return kernels::TransposeMatrices(
+          threads, in[0].as<float>(), in[0].count(0, *rest), in[0].count(*rest, axes[*rest]),
+          in[0].count(axes[*rest], axes.size()), out[0].as<float>());
+    }
     const Sizes dense = DenseStrides(in[0].sizes());
     Sizes strides;
-    for (const int64_t axis : Permutation(order, in[0].rank())) strides.push_back(dense[axis]);
+    for (const int64_t axis : axes) strides.push_back(dense[axis]);
     CopyStrided(threads, ByteSize(in[0].dtype), out[0].sizes(), in[0].data, strides, out[0].data);
   }
 };

@@ -32,6 +32,7 @@ const OperatorKind* FindOperator(std::string_view type) {
                            AddProducts, AddReductions, AddRelativePositions, AddUnary, AddViews}) {
       add(registry);
     }
+    for (const auto add : {AddChannelNorms, AddPooling, AddResize}) add(registry);
     return registry;
   }();
   return kRegistry.Find(type);

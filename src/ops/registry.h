@@ -43,6 +43,7 @@ class Registry {
 // One per file of operators.
 void AddAttention(Registry& registry);
 void AddBinary(Registry& registry);
+void AddChannelNorms(Registry& registry);
 void AddCompress(Registry& registry);
 void AddConvolution(Registry& registry);
 void AddExperts(Registry& registry);
@@ -51,9 +52,11 @@ void AddGathers(Registry& registry);
 void AddGenerators(Registry& registry);
 void AddMovement(Registry& registry);
 void AddNorms(Registry& registry);
+void AddPooling(Registry& registry);
 void AddProducts(Registry& registry);
 void AddReductions(Registry& registry);
 void AddRelativePositions(Registry& registry);
+void AddResize(Registry& registry);
 void AddUnary(Registry& registry);
 void AddViews(Registry& registry);
 

@@ -1,13 +1,14 @@
 #include "passes/rules.h"
 
 #include "ops/shapes.h"
+#include "passes/convolution_foldings.h"
 
 namespace ingot {
 
 Rules AllRules() {
   Rules all;
   for (const auto part : {Expansions, Simplifications, LayoutRules, ActivationFusions, NormFusions,
-                          AttentionFusions, StackedHeadRules, LinearFusions}) {
+                          AttentionFusions, StackedHeadRules, LinearFusions, ConvolutionFoldings}) {
     for (Rule& rule : part()) all.push_back(std::move(rule));
   }
   return all;

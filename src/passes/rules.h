@@ -10,6 +10,11 @@ Rules Expansions();
 // The expansions, and every rule that makes a graph faster.
 Rules AllRules();
 
+// These lower convolutions to ingot's own layout, so they follow a rewrite by AllRules(), which
+// folds what it can into the standard nodes.
+Rules ChannelsLastRules();
+Rules ConvolutionFusions();
+
 // The parts of AllRules(), one per file.
 Rules OnnxRuntimeExpansions();
 Rules Simplifications();

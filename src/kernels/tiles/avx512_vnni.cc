@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "kernels/tiles/x86.h"
 
 namespace ingot::kernels {
@@ -25,9 +27,10 @@ void AddByIdentity(Vector& sum, Vector a0, Vector a1, Vector b0, Vector b1) {
 
 void Subtract(Vector& sum, Vector term) { asm("vpsubd %1, %0, %0" : "+v"(sum) : "v"(term)); }
 
-template <size_t kRows>
+template <size_t kRows, size_t kUsed>
 [[gnu::flatten]] void WinogradTile(const TileOperands& operands) {
   constexpr size_t kVectors = 4;
+  constexpr size_t kByIdentity = std::min(kUsed, kWinogradVectors);
   constexpr size_t kStep = kVectors * sizeof(Vector);
   const std::byte* row = operands.rows;
   const std::byte* const end = row + operands.depth * kLaneBytes;
@@ -36,15 +39,15 @@ template <size_t kRows>
   const std::byte* prefetch = operands.prefetch;
   const size_t prefetch_stride = operands.prefetch_stride;
 
-  Vector sums[kRows][kVectors];
-  LoadSums(operands, sums);
+  Vector sums[kRows][kUsed];
+  LoadSums<kVectors>(operands, sums);
   // A branch here would make GCC copy the sums.
   static constexpr std::array<std::byte, kLaneBytes> kNoTerm{};
   const std::byte* terms = operands.start != nullptr ? operands.row_terms : kNoTerm.data();
   const size_t term_stride = operands.start != nullptr ? row_stride : 0;
   Unrolled<kRows>([&](auto r) {
     const Vector term = X86::Broadcast(terms);
-    Unrolled<kWinogradVectors>([&](auto v) { Subtract(sums[r][v], term); });
+    Unrolled<kByIdentity>([&](auto v) { Subtract(sums[r][v], term); });
     Advance(terms, term_stride);
   });
   for (; row != end; row += 2 * kLaneBytes, panel += 2 * kStep) {
@@ -56,15 +59,19 @@ template <size_t kRows>
     Unrolled<kRows>([&](auto r) {
       const Vector a0 = X86::Broadcast(row + r * row_stride);
       const Vector a1 = X86::Broadcast(row + r * row_stride + kLaneBytes);
-      Int16Vnni::Add(sums[r][3], a0, b[3]);
-      Unrolled<kWinogradVectors>(
+      if constexpr (kUsed == kVectors) Int16Vnni::Add(sums[r][3], a0, b[3]);
+      Unrolled<kByIdentity>(
           [&](auto v) { AddByIdentity(sums[r][v], a0, a1, b[v], b[kVectors + v]); });
-      Int16Vnni::Add(sums[r][3], a1, b[kVectors + 3]);
+      if constexpr (kUsed == kVectors) Int16Vnni::Add(sums[r][3], a1, b[kVectors + 3]);
     });
   }
-  auto* out = static_cast<Vector*>(operands.sums);
-  Unrolled<kRows * kVectors>([&](auto i) { out[i] = sums[i / kVectors][i % kVectors]; });
+  StoreSums<kVectors>(operands, sums);
 }
+
+template <size_t kUsed>
+constexpr std::array<Tile, kMostTileRows> kWinogradTiles = {
+    WinogradTile<1, kUsed>, WinogradTile<2, kUsed>, WinogradTile<3, kUsed>, WinogradTile<4, kUsed>,
+    WinogradTile<5, kUsed>};
 
 constexpr TileSet kFloat = MakeTiles<Float, 6, 4>();
 constexpr TileSet kInt8 = MakeTiles<Int8Vnni, 6, 4>(/*unsigned_rows=*/true);
@@ -73,7 +80,9 @@ constexpr TileSet kWinograd = {
     .columns = 64,
     .winograd_columns = kWinogradVectors * 16,
     .unsigned_rows = false,
-    .tiles = {WinogradTile<1>, WinogradTile<2>, WinogradTile<3>, WinogradTile<4>, WinogradTile<5>}};
+    .tiles = kWinogradTiles<4>,
+    .halves = kWinogradTiles<2>,
+    .quarters = kWinogradTiles<1>};
 
 }  // namespace
 

@@ -31,16 +31,25 @@ template <class Vector>
   asm("" : "+r"(address));
 }
 
-template <class Vector, size_t kRows, size_t kVectors>
+// A panel is kVectors wide, and a tile works on the first kUsed of them.
+template <size_t kVectors, class Vector, size_t kRows, size_t kUsed>
 [[gnu::always_inline]] inline void LoadSums(const TileOperands& operands,
-                                            Vector (&sums)[kRows][kVectors]) {
+                                            Vector (&sums)[kRows][kUsed]) {
   const bool goes_on = operands.start == nullptr;
   const auto* from = goes_on ? static_cast<const std::byte*>(operands.sums) : operands.start;
   const size_t stride = goes_on ? kVectors * sizeof(Vector) : 0;
   Unrolled<kRows>([&](auto r) {
-    Unrolled<kVectors>([&](auto v) { sums[r][v] = LoadVector<Vector>(from + v * sizeof(Vector)); });
+    Unrolled<kUsed>([&](auto v) { sums[r][v] = LoadVector<Vector>(from + v * sizeof(Vector)); });
     Advance(from, stride);
   });
+}
+
+template <size_t kVectors, class Vector, size_t kRows, size_t kUsed>
+[[gnu::always_inline]] inline void StoreSums(const TileOperands& operands,
+                                             const Vector (&sums)[kRows][kUsed]) {
+  auto* out = static_cast<Vector*>(operands.sums);
+  Unrolled<kRows * kUsed>(
+      [&](auto i) { out[i / kUsed * kVectors + i % kUsed] = sums[i / kUsed][i % kUsed]; });
 }
 
 // An arithmetic names its Vector and has Broadcast(address) and Add(sum, a, b), which adds the
@@ -48,7 +57,7 @@ template <class Vector, size_t kRows, size_t kVectors>
 //
 // With 32 registers the tile is 6 rows by 4 vectors: 24 sums, 4 vectors of weights and a broadcast
 // use 29, and 10 loads feed 24 multiplies. With 16 registers, 6 by 2 uses 15.
-template <class Arithmetic, size_t kRows, size_t kVectors>
+template <class Arithmetic, size_t kRows, size_t kVectors, size_t kUsed = kVectors>
 [[gnu::flatten]] void MultiplyTile(const TileOperands& operands) {
   using Vector = Arithmetic::Vector;
   constexpr size_t kStep = kVectors * sizeof(Vector);
@@ -58,22 +67,21 @@ template <class Arithmetic, size_t kRows, size_t kVectors>
   const std::byte* prefetch = operands.prefetch;
   const size_t prefetch_stride = operands.prefetch_stride;
 
-  Vector sums[kRows][kVectors];
-  LoadSums(operands, sums);
+  Vector sums[kRows][kUsed];
+  LoadSums<kVectors>(operands, sums);
   for (const std::byte* end = row + operands.depth * kLaneBytes; row != end;
        row += kLaneBytes, panel += kStep) {
     __builtin_prefetch(prefetch, 0, 2);
     prefetch += prefetch_stride;
-    Vector weights[kVectors];
-    Unrolled<kVectors>(
+    Vector weights[kUsed];
+    Unrolled<kUsed>(
         [&](auto v) { weights[v] = LoadVector<Vector>(panel + v * sizeof(Vector)); });
     Unrolled<kRows>([&](auto r) {
       const Vector a = Arithmetic::Broadcast(row + r * row_stride);
-      Unrolled<kVectors>([&](auto v) { Arithmetic::Add(sums[r][v], a, weights[v]); });
+      Unrolled<kUsed>([&](auto v) { Arithmetic::Add(sums[r][v], a, weights[v]); });
     });
   }
-  auto* out = static_cast<Vector*>(operands.sums);
-  Unrolled<kRows * kVectors>([&](auto i) { out[i] = sums[i / kVectors][i % kVectors]; });
+  StoreSums<kVectors>(operands, sums);
 }
 
 template <class Arithmetic, size_t kRows, size_t kVectors>
@@ -83,7 +91,9 @@ constexpr TileSet MakeTiles(bool unsigned_rows = false) {
                    .columns = kVectors * sizeof(typename Arithmetic::Vector) / kLaneBytes,
                    .winograd_columns = 0,
                    .unsigned_rows = unsigned_rows,
-                   .tiles = {&MultiplyTile<Arithmetic, kIndex + 1, kVectors>...}};
+                   .tiles = {&MultiplyTile<Arithmetic, kIndex + 1, kVectors>...},
+                   .halves = {&MultiplyTile<Arithmetic, kIndex + 1, kVectors, kVectors / 2>...},
+                   .quarters = {&MultiplyTile<Arithmetic, kIndex + 1, kVectors, 1>...}};
   }(std::make_index_sequence<kRows>());
 }
 

@@ -42,6 +42,13 @@ struct TileSet {
   bool unsigned_rows;
   // Element r - 1 multiplies r rows.
   std::array<Tile, kMostTileRows> tiles;
+  // The same for only the first half of a panel's columns, and for the first quarter.
+  std::array<Tile, kMostTileRows> halves;
+  std::array<Tile, kMostTileRows> quarters;
+
+  const std::array<Tile, kMostTileRows>& For(size_t used_columns) const {
+    return 2 * used_columns > columns ? tiles : 4 * used_columns > columns ? halves : quarters;
+  }
 };
 
 const TileSet& ActiveTiles(Compute compute);

@@ -1,0 +1,184 @@
+// Chooses a convolution's method, and arranges its filters as the matrices of that method.
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "kernels/convolution.h"
+
+namespace ingot::kernels {
+namespace {
+
+using Method = ConvolutionLayout::Method;
+
+Method MethodOf(const Filters& filters) {
+  // With fewer, the transforms cost more than the multiplies that they save.
+  constexpr size_t kLeastMinimalChannels = 48;
+  if (filters.transposed || filters.input_slope != 1) return Method::kPatches;
+  if (filters.groups > 1 && filters.groups == filters.channels &&
+      filters.groups == filters.columns) {
+    return Method::kDepthwise;
+  }
+  const auto is_plain = [](const WindowAxis& axis) {
+    return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  const bool is_minimal = filters.axes.size() == 2 && std::ranges::all_of(filters.axes, is_plain) &&
+                          filters.groups == 1 && !filters.has_few_positions &&
+                          std::min(filters.channels, filters.columns) >= kLeastMinimalChannels;
+  return is_minimal ? Method::kMinimal : Method::kPatches;
+}
+
+// Tap t of a transposed filter takes input i to output i * stride + t * dilation. So the outputs
+// from q * stride on come from input q and the few before it.
+WindowAxes PatchOf(const Filters& filters) {
+  WindowAxes patch = filters.axes;
+  for (WindowAxis& axis : patch) {
+    if (!filters.transposed) continue;
+    const int64_t gap = axis.dilation % axis.stride == 0 ? axis.dilation / axis.stride : 1;
+    axis = {CheckedMultiply(axis.taps - 1, axis.dilation) / axis.stride / gap + 1, 1, gap};
+  }
+  return patch;
+}
+
+size_t PartsOf(const Filters& filters, size_t phases) {
+  constexpr size_t kLeastColumns = 16;
+  const size_t columns = CheckedMultiply(filters.columns, phases);
+  size_t parts = std::clamp<size_t>(columns / kLeastColumns, 1, filters.groups);
+  while (filters.groups % parts != 0) --parts;
+  return parts;
+}
+
+// Where a tap of the filters goes in the product of kPatches.
+struct TapPlace {
+  size_t phase = 0;
+  size_t tap = 0;
+};
+
+std::vector<TapPlace> TapPlaces(const ConvolutionLayout& layout) {
+  std::vector<TapPlace> places(1);
+  for (size_t index = 0; index < layout.patch.size(); ++index) {
+    const WindowAxis& axis = layout.filters.axes[index];
+    const WindowAxis& patch = layout.patch[index];
+    for (const TapPlace& outer : std::exchange(places, {})) {
+      for (int64_t tap = 0, reach = 0; tap < axis.taps; ++tap, reach += axis.dilation) {
+        places.push_back(
+            layout.filters.transposed
+                ? TapPlace{outer.phase * axis.stride + reach % axis.stride,
+                           (outer.tap + 1) * patch.taps - 1 - reach / axis.stride / patch.dilation}
+                : TapPlace{0, outer.tap * axis.taps + tap});
+      }
+    }
+  }
+  return places;
+}
+
+// `count` values, of which the first `length` are repeated; none if there are none to repeat.
+std::vector<float> Repeated(const float* values, size_t first, size_t length, size_t count) {
+  std::vector<float> repeated(values != nullptr ? count : 0);
+  for (size_t i = 0; i < repeated.size(); ++i) repeated[i] = values[first + i % length];
+  return repeated;
+}
+
+const float* OrNull(const std::vector<float>& values) {
+  return values.empty() ? nullptr : values.data();
+}
+
+// The matrix has a column for each phase and filter, and a row for each tap and channel.
+void PackPatches(Threads& threads, const ConvolutionLayout& layout, const PlainWeights& weights,
+                 size_t part, std::byte* packed) {
+  const Filters& filters = layout.filters;
+  const std::vector<TapPlace> places = TapPlaces(layout);
+  const size_t channels = filters.channels / layout.parts;
+  const size_t columns = filters.columns / layout.parts;
+  const size_t group_channels = filters.channels / filters.groups;
+  const size_t group_columns = filters.columns / filters.groups;
+  const size_t length = layout.part.channels;
+  std::vector<float> matrix(CheckedMultiply(layout.part.columns, length));
+  for (size_t column = 0; column < columns; ++column) {
+    for (size_t k = 0; k < group_channels; ++k) {
+      const size_t channel = column / group_columns * group_channels + k;
+      const size_t filter =
+          filters.transposed ? (part * channels + channel) * group_columns + column % group_columns
+                             : (part * columns + column) * group_channels + k;
+      const float* value = weights.values + filter * places.size();
+      for (const auto& [phase, tap] : places)
+        matrix[(phase * columns + column) * length + tap * channels + channel] = *value++;
+    }
+  }
+  const auto bias = Repeated(weights.bias, part * columns, columns, layout.part.columns);
+  const auto mean = Repeated(weights.input_mean, part * channels, channels, length);
+  const auto deviation = Repeated(weights.input_deviation, part * channels, channels, length);
+  PackWeights(threads, layout.part,
+              {matrix.data(), length, 1, OrNull(bias), OrNull(mean), OrNull(deviation)}, packed);
+}
+
+// One element of G g G' for each filter g, as in Lavin and Gray (2016).
+void PackMinimal(Threads& threads, const ConvolutionLayout& layout, const PlainWeights& weights,
+                 size_t part, std::byte* packed) {
+  static constexpr std::array<std::array<double, 3>, 4> kG = {
+      {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}};
+  const size_t channels = layout.part.channels;
+  std::array<double, 9> factors{};
+  for (size_t tap = 0; tap < 9; ++tap) factors[tap] = kG[part / 4][tap / 3] * kG[part % 4][tap % 3];
+  std::vector<float> matrix(layout.part.columns * channels);
+  for (size_t i = 0; i < matrix.size(); ++i) {
+    double sum = 0;
+    for (size_t tap = 0; tap < 9; ++tap) sum += factors[tap] * weights.values[9 * i + tap];
+    matrix[i] = static_cast<float>(sum);
+  }
+  // This part's input is a sum of four pixels. The others' are differences, with no mean.
+  constexpr size_t kSum = 5;
+  auto mean = Repeated(part == kSum ? weights.input_mean : nullptr, 0, channels, channels);
+  for (float& value : mean) value *= 4;
+  PackWeights(threads, layout.part,
+              {matrix.data(), channels, 1, nullptr, OrNull(mean), weights.input_deviation}, packed);
+}
+
+void PackBias(const PlainWeights& weights, size_t columns, float* out) {
+  for (size_t c = 0; c < columns; ++c) out[c] = weights.bias != nullptr ? weights.bias[c] : 0;
+}
+
+void PackDepthwise(const Filters& filters, const PlainWeights& weights, float* packed) {
+  const size_t taps = Total(filters.axes, &WindowAxis::taps);
+  PackBias(weights, filters.columns, packed);
+  for (size_t i = 0; i < filters.columns * taps; ++i)
+    packed[(1 + i % taps) * filters.columns + i / taps] = weights.values[i];
+}
+
+}  // namespace
+
+ConvolutionLayout::ConvolutionLayout(Compute compute, Filters given)
+    : filters(std::move(given)),
+      method(MethodOf(filters)),
+      patch(PatchOf(filters)),
+      phases(filters.transposed ? Total(filters.axes, &WindowAxis::stride) : 1),
+      parts(method == Method::kPatches   ? PartsOf(filters, phases)
+            : method == Method::kMinimal ? 16
+                                         : 0),
+      part(compute,
+           method == Method::kPatches
+               ? CheckedMultiply(filters.channels / parts, Total(patch, &WindowAxis::taps))
+               : filters.channels,
+           method == Method::kPatches ? filters.columns / parts * phases : filters.columns),
+      part_bytes(RoundUp(part.bytes, kCacheLine)),
+      bytes(CheckedMultiply(parts, part_bytes)) {
+  const size_t row_bytes = filters.columns * sizeof(float);
+  if (method == Method::kMinimal) bytes += row_bytes;
+  if (method == Method::kDepthwise)
+    bytes = CheckedMultiply(1 + Total(filters.axes, &WindowAxis::taps), row_bytes);
+}
+
+void PackFilters(Threads& threads, const ConvolutionLayout& layout, const PlainWeights& weights,
+                 std::byte* packed) {
+  auto* const rest = reinterpret_cast<float*>(packed + layout.parts * layout.part_bytes);
+  if (layout.method == Method::kDepthwise) return PackDepthwise(layout.filters, weights, rest);
+  if (layout.method == Method::kMinimal) PackBias(weights, layout.filters.columns, rest);
+  const auto pack = layout.method == Method::kMinimal ? PackMinimal : PackPatches;
+  if (layout.parts == 1) return pack(threads, layout, weights, 0, packed);
+  threads.ParallelFor(layout.parts, [&](size_t part) {
+    pack(CallingThread(), layout, weights, part, packed + part * layout.part_bytes);
+  });
+}
+
+}  // namespace ingot::kernels

@@ -1,0 +1,91 @@
+// What a channels-last convolution can do on the way in and on the way out.
+
+#include <cmath>
+
+#include "ops/convolution.h"
+#include "ops/products.h"
+#include "passes/rules.h"
+
+namespace ingot {
+namespace {
+
+// The convolution that makes `id`, if nothing else reads it and it has no residual yet.
+const Node* Absorbable(const Rewriter& graph, ValueId id) {
+  const Node* conv = graph.Producer(id, "ingot.Conv");
+  const bool is_free = conv != nullptr && graph[id].known() && graph.Readers(id) == 1;
+  return is_free && conv->input(kConvResidual) == kNoValue ? conv : nullptr;
+}
+
+Replacement FuseActivation(Rewriter& graph, const Node& node) {
+  const Node* conv = Absorbable(graph, node.input(0));
+  if (conv == nullptr || conv->attributes.contains("activation")) return {};
+  Attributes attributes = conv->attributes;
+  attributes["activation"] = node.Text("approximate", "none") == "tanh" ? "GeluTanh" : node.type;
+  return {graph.Emit(conv->type, conv->inputs, attributes)};
+}
+
+Replacement FuseResidual(Rewriter& graph, const Node& node) {
+  for (size_t side = 0; side < 2 && node.inputs.size() == 2; ++side) {
+    const Node* conv = Absorbable(graph, node.inputs[side]);
+    const ValueId other = node.inputs[1 - side];
+    if (conv == nullptr || conv->attributes.contains("transposed") ||
+        !graph.Alike(node.inputs[side], other)) {
+      continue;
+    }
+    const bool is_late =
+        conv->attributes.contains("activation") || conv->input(kConvAddend) != kNoValue;
+    std::vector<ValueId> inputs = conv->inputs;
+    inputs.resize(is_late ? kConvResidual : kConvAddend, kNoValue);
+    inputs.push_back(other);
+    return {graph.Emit(conv->type, inputs, conv->attributes)};
+  }
+  return {};
+}
+
+// Vocoders put one before each convolution, where it costs nothing while patches are gathered. On
+// images, that would rule out faster methods.
+Replacement FuseLeakyInput(Rewriter& graph, const Node& node) {
+  const Node* leaky = graph.Producer(node.input(kConvImages), "LeakyRelu");
+  if (leaky == nullptr || graph[node.outputs[0]].rank() != 3 || node.Int("group", 1) != 1 ||
+      node.attributes.contains("input_slope")) {
+    return {};
+  }
+  Node fused = node;
+  fused.inputs[kConvImages] = leaky->input(0);
+  fused.attributes["input_slope"] = leaky->Float("alpha", 0.01f);
+  return {graph.Emit(fused.type, fused.inputs, fused.attributes)};
+}
+
+// The layer scale of ConvNeXt and DINOv2 stands between a product and its residual.
+Replacement FoldLinearScale(Rewriter& graph, const Node& node) {
+  for (size_t side = 0; side < 2 && node.inputs.size() == 2; ++side) {
+    const ValueId product = node.inputs[side];
+    const Value& scale = graph[node.inputs[1 - side]];
+    const Node* linear = graph.Producer(product, "ingot.Linear");
+    if (linear == nullptr || !graph[product].known() || graph.Readers(product) > 1 ||
+        linear->inputs.size() > kLinearFactor || linear->attributes.contains("activation") ||
+        !graph[linear->inputs[kLinearWeights]].is_constant() || !IsRowOf(scale, graph[product]) ||
+        !std::isfinite(scale.bounds.high - scale.bounds.low)) {
+      continue;
+    }
+    std::vector<ValueId> inputs = linear->inputs;
+    for (size_t i = kLinearWeights; i < inputs.size(); ++i) {
+      const ValueId shape = i == kLinearWeights ? graph.Ints({-1, 1}) : graph.Ints({-1});
+      inputs[i] = graph.Emit("Mul", {inputs[i], graph.Emit("Reshape", {node.inputs[1 - side], shape})});
+    }
+    return {graph.Emit(linear->type, inputs)};
+  }
+  return {};
+}
+
+}  // namespace
+
+Rules ConvolutionFusions() {
+  return {
+      {"convolution-activation", {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh"}, FuseActivation},
+      {"convolution-residual", {"Add"}, FuseResidual},
+      {"convolution-leaky-input", {"ingot.Conv"}, FuseLeakyInput},
+      {"linear-scale", {"Mul"}, FoldLinearScale}};
+}
+
+}  // namespace ingot
