@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from benchmarks import redaction, scoring_tasks, startup, text_tasks, tokenizing
+from benchmarks import images, redaction, scoring_tasks, startup, text_tasks, tokenizing
 
 
 def _tokenize() -> None:
@@ -22,6 +22,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "entities": scoring_tasks.entities,
     "answer": scoring_tasks.answer,
     "fill-mask": scoring_tasks.fill_mask,
+    "images": images.run,
     "redact": redaction.graph,
     "redact-million": redaction.million,
     "redact-checkpoint": redaction.checkpoint,

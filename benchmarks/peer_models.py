@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import data
 
 
-def _made(name: str, file: str, make: Callable[[Path], None]) -> Path:
+def made(name: str, file: str, make: Callable[[Path], None]) -> Path:
     folder = Path(os.environ["INGOT_BENCH_MODELS"], name.replace("/", "--"), file)
     if not folder.exists():
         partial = folder.with_name(f"{file}.partial")
@@ -54,7 +54,7 @@ def exported(name: str, head: str, attention: str) -> Path:
             dynamo=False,
         )
 
-    return _made(name, f"{head}-{attention}.onnx", make)
+    return made(name, f"{head}-{attention}.onnx", make)
 
 
 def for_onnxruntime(name: str, head: str, precision: str, bulk: bool) -> Path:
@@ -76,7 +76,7 @@ def for_onnxruntime(name: str, head: str, precision: str, bulk: bool) -> Path:
         options = {"DefaultTensorType": TensorProto.FLOAT}
         quantize_dynamic(for_onnxruntime(name, head, "fp32", bulk), path, extra_options=options)
 
-    return _made(name, f"{head}-{precision}.onnx", quantize if precision == "int8" else optimize)
+    return made(name, f"{head}-{precision}.onnx", quantize if precision == "int8" else optimize)
 
 
 def for_openvino(name: str, head: str, precision: str, bulk: bool) -> Path:
@@ -97,4 +97,4 @@ def for_openvino(name: str, head: str, precision: str, bulk: bool) -> Path:
         quantized = nncf.quantize(model, nncf.Dataset(samples), model_type=kind)
         openvino.save_model(quantized, path, compress_to_fp16=False)
 
-    return _made(name, f"{source.stem}-int8.xml", quantize) if precision == "int8" else source
+    return made(name, f"{source.stem}-int8.xml", quantize) if precision == "int8" else source

@@ -96,7 +96,7 @@ def _pool(states: Array, encoding: Any) -> Array:
     return total / np.sqrt(total @ total)  # type: ignore[no-any-return]
 
 
-def _cosine_distance(a: Array, b: Array) -> float:
+def cosine_distance(a: Array, b: Array) -> float:
     a, b = a.astype(np.float64), b.astype(np.float64)
     return float(1 - a @ b / np.sqrt((a @ a) * (b @ b)))
 
@@ -109,4 +109,4 @@ def embedding(model: str, most_tokens: int, every: int) -> None:
         Work(f"{model}: one short query", data.queries()[:: 2 * every], bulk=False),
     ]
     task = Task(model, "feature-extraction", "AutoModel", _embed, _pool, most_tokens)
-    compare(task, works, EVERY_PEER, _cosine_distance, "worst 1-cos", ["int16", "int8"])
+    compare(task, works, EVERY_PEER, cosine_distance, "worst 1-cos", ["int16", "int8"])

@@ -3,6 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "image_files.h"
 #include "json_results.h"
 #include "row_source.h"
 
@@ -39,7 +40,7 @@ std::string FirstResult(const Options& options, const Job& job) {
 std::optional<Json> Fingerprint(const Options& options, Format format, const ModelInfo& model,
                                 const Job& job) {
   Json input = options.texts;
-  for (const std::string& path : options.files) {
+  for (const std::string& path : job.takes_images() ? ImageFiles(options) : options.files) {
     std::error_code error;
     if (path == "-" || !std::filesystem::is_regular_file(path, error)) return std::nullopt;
     input.push_back(HashFile(path));

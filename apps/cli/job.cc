@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "image_files.h"
 #include "settings.h"
 
 namespace ingot::cli {
@@ -19,7 +20,9 @@ class Job::Builder {
 
   void Build() {
     const std::string& task = model_.info().task;
-    if (task == "feature-extraction") {
+    const bool embeds = task.ends_with("feature-extraction");
+    if (model_.info().takes_images()) job_.text_.name = "file";
+    if (embeds) {
       Embed();
     } else if (task == "text-ranking" || (task == "text-classification" && inputs_.Has("query"))) {
       Rerank();
@@ -32,10 +35,10 @@ class Job::Builder {
     } else {
       Classify();
     }
-    if (task != "question-answering") job_.text_ = TakeInput(job_.text_.name);
+    if (task != "question-answering" && !job_.takes_images()) job_.text_ = TakeInput(job_.text_.name);
     inputs_.RefuseOthers(task);
     params_.RefuseOthers(task);
-    if ((format_ == Format::kNpy || format_ == Format::kNpz) && task != "feature-extraction") {
+    if ((format_ == Format::kNpy || format_ == Format::kNpz) && !embeds) {
       throw UsageError("a NumPy file holds embeddings, and this model's task is {}", task);
     }
     job_.call_({});  // The model checks the values.
@@ -46,6 +49,19 @@ class Job::Builder {
     std::vector<std::string_view> texts;
     for (const Row* row : rows) texts.emplace_back(row->text);
     return texts;
+  }
+
+  // Gives call(texts) or call(images), whichever the model takes.
+  template <class Call>
+  auto OnTextsOrImages(Call call) const {
+    return [call, takes_images = job_.takes_images(), piped = std::make_shared<PipedImage>()](Rows rows) {
+      const std::vector<std::string_view> texts = TextsOf(rows);
+      if (!takes_images) return call(texts);
+      std::vector<Image> images;
+      for (const std::string_view path : texts)
+        images.push_back(path == "-" ? Image(piped->bytes()) : Image(std::filesystem::path(path)));
+      return call(images);
+    };
   }
 
   Input TakeInput(const std::string& name) {
@@ -67,8 +83,10 @@ class Job::Builder {
     params_.Take("prompt_name", options.prompt_name);
     params_.Take("dimensions", options.dimensions);
     params_.Take("normalize", options.normalize);
-    job_.call_ = [model = model_, options](Rows rows) {
-      const Embeddings vectors = model.Embed(TextsOf(rows), options);
+    const auto embed = OnTextsOrImages([model = model_, options](const auto& inputs) { return model.Embed(inputs, options); });
+    job_.dimensions_ = embed({}).dimensions;
+    job_.call_ = [embed](Rows rows) {
+      const Embeddings vectors = embed(rows);
       for (size_t i = 0; i < rows.size(); ++i) {
         const float* first = &vectors.values[i * vectors.dimensions];
         rows[i]->result = std::vector(first, first + vectors.dimensions);
@@ -113,8 +131,11 @@ class Job::Builder {
     params_.Take("multi_label", options.multi_label);
     params_.Take("raw_scores", options.raw_scores);
     params_.Take("top_k", options.top_k);
-    job_.call_ = [model = model_, options](Rows rows) {
-      std::vector<Classification> results = model.Classify(TextsOf(rows), options);
+    constexpr size_t kShownOfImages = 5;  // They usually have a thousand labels.
+    if (job_.takes_images() && format_ == Format::kText && !options.top_k) options.top_k = kShownOfImages;
+    const auto classify = OnTextsOrImages([model = model_, options](const auto& inputs) { return model.Classify(inputs, options); });
+    job_.call_ = [classify](Rows rows) {
+      std::vector<Classification> results = classify(rows);
       for (size_t i = 0; i < rows.size(); ++i) {
         rows[i]->result = std::move(results[i].labels);
         rows[i]->truncated = results[i].truncated;
@@ -176,13 +197,6 @@ class Job::Builder {
 
 Job::Job(const Model& model, const Options& options, Format format) {
   Builder(*this, model, options, format).Build();
-}
-
-size_t Job::dimensions() const {
-  Row row{.text = "a"};
-  Run({&row, 1});
-  const auto* vector = std::get_if<std::vector<float>>(&row.result);
-  return vector == nullptr ? 0 : vector->size();
 }
 
 void Job::Run(std::span<Row> rows) const {

@@ -32,7 +32,9 @@ class Job {
   // If the results are a ranking of all rows, how many of the best it shows.
   std::optional<size_t> ranked() const { return ranked_; }
   // Of an embedding; 0 for the other tasks.
-  size_t dimensions() const;
+  size_t dimensions() const { return dimensions_; }
+  // If so, a row's text is the path of one.
+  bool takes_images() const { return text_.name == "file"; }
 
   // Gives each row a result or an error.
   void Run(std::span<Row> rows) const;
@@ -44,6 +46,7 @@ class Job {
   Input text_{"text"};
   std::optional<Input> partner_;
   std::optional<size_t> ranked_;
+  size_t dimensions_ = 0;
   // Fills in the results, or throws an InputError for one row.
   std::function<void(Rows)> call_;
 };

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "image_files.h"
 
 namespace ingot::cli {
 namespace {
@@ -54,6 +55,11 @@ void RowSource::Check(const Options& options) {
 
 RowSource::RowSource(const Options& options, const Job& job)
     : options_(options), job_(job), texts_(options.texts), text_columns_{job.text().name} {
+  if (job.takes_images()) {
+    texts_ = ImageFiles(options);
+    next_file_ = options.files.size();
+    return;
+  }
   if (job.text().value) {
     if (!texts_.empty() || !options.files.empty()) {
       throw UsageError("--input {} leaves nothing for --text or --file to be", job.text().name);
@@ -104,6 +110,8 @@ std::optional<Row> RowSource::Next(bool waits) {
 }
 
 std::optional<double> RowSource::fraction() const {
+  if (job_.takes_images() && !texts_.empty())
+    return static_cast<double>(count_) / static_cast<double>(texts_.size());
   if (total_bytes_.value_or(0) == 0) return std::nullopt;
   const uint64_t read = finished_bytes_ + (reader_ ? reader_->input().consumed() : 0);
   return std::min(1.0, static_cast<double>(read) / static_cast<double>(*total_bytes_));
@@ -111,7 +119,8 @@ std::optional<double> RowSource::fraction() const {
 
 Row RowSource::FromText(size_t number) const {
   Row row{.index = number, .place = fmt::format("text {}", number + 1)};
-  Fill({{"text", texts_[number]}}, row);
+  if (job_.takes_images()) row.place = texts_[number];
+  Fill({{job_.takes_images() ? "file" : "text", texts_[number]}}, row);
   return row;
 }
 

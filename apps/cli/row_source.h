@@ -11,7 +11,7 @@
 
 namespace ingot::cli {
 
-// The rows of a run: each --text, and then those of each --file.
+// The rows of a run: each --text, and then those of each --file. An image is one row.
 class RowSource {
  public:
   // Fails now on what can be known to fail later, before any model is loaded.

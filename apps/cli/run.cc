@@ -48,7 +48,7 @@ class Run {
       for (size_t bytes = 0; takes_all || (rows.size() < most_rows_ && bytes < most_bytes_);) {
         std::optional<Row> row = source_.Next(takes_all || rows.empty());
         if (!row) break;
-        bytes += row->text.size() + row->partner.size();
+        bytes += job_.takes_images() ? kBytesPerImage : row->text.size() + row->partner.size();
         for (const Field& field : row->kept) bytes += field.value.size();
         if (rows.emplace_back(*std::move(row)).error && !options_.records_errors) break;
       }
@@ -114,6 +114,7 @@ class Run {
   }
 
   static constexpr size_t kFirstBytes = 16384;
+  static constexpr size_t kBytesPerImage = 1024;  // Of text that is about as much work.
 
   const Options& options_;
   const Job& job_;

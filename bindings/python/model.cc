@@ -27,6 +27,25 @@ std::vector<std::string_view> TextsOf(const nb::tuple& texts) {
   return views;
 }
 
+// Gives call(texts) or call(images), whichever the model takes, with the GIL released.
+template <class Call>
+auto OnTextsOrImages(const Model& model, const nb::tuple& inputs, const Call& call) {
+  if (!model.info().takes_images()) {
+    const auto texts = TextsOf(inputs);
+    return WithoutGil([&] { return call(texts); });
+  }
+  std::vector<Image> images(inputs.size());
+  for (size_t i = 0; i < images.size(); ++i) {
+    if (nb::isinstance<nb::bytes>(inputs[i])) {
+      const auto file = nb::borrow<nb::bytes>(inputs[i]);
+      images[i] = std::as_bytes(std::span(file.c_str(), file.size()));
+    } else if (!nb::try_cast(inputs[i], std::get<std::filesystem::path>(images[i]))) {
+      throw InputError(ErrorKind::kData, i, "it is not a path, nor the bytes of an image file");
+    }
+  }
+  return WithoutGil([&] { return call(images); });
+}
+
 // Each result becomes plain lists and dicts.
 nb::dict Plain(const RankedDocument& document) {
   nb::dict result;
@@ -108,15 +127,14 @@ LoadOptions OptionsOf(std::string task, std::string runtime, std::string revisio
 
 auto Embed(const Model& model, const nb::tuple& texts, std::optional<std::string> prompt_name,
            Count dimensions, std::optional<bool> normalize) {
-  const auto views = TextsOf(texts);
-  const auto [result, owner] = Owned(WithoutGil(
-      [&] { return model.Embed(views, {std::move(prompt_name), dimensions, normalize}); }));
+  const EmbedOptions options{std::move(prompt_name), dimensions, normalize};
+  const auto [result, owner] = Owned(OnTextsOrImages(model, texts, [&](const auto& inputs) { return model.Embed(inputs, options); }));
   std::vector<size_t> truncated;
-  for (size_t i = 0; i < views.size(); ++i) {
+  for (size_t i = 0; i < texts.size(); ++i) {
     if (result->truncated[i]) truncated.push_back(i);
   }
   return std::pair(nb::ndarray<nb::numpy, float>(result->values.data(),
-                                                 {views.size(), result->dimensions}, owner),
+                                                 {texts.size(), result->dimensions}, owner),
                    truncated);
 }
 
@@ -129,10 +147,9 @@ auto Rerank(const Model& model, const nb::bytes& query, const nb::tuple& documen
 
 auto Classify(const Model& model, const nb::tuple& texts, std::vector<std::string> labels,
               std::string hypothesis_template, bool multi_label, bool raw_scores, Count top_k) {
-  const auto views = TextsOf(texts);
   const ClassifyOptions options{std::move(labels), std::move(hypothesis_template), multi_label,
                                 raw_scores, top_k};
-  return WithTruncated(WithoutGil([&] { return model.Classify(views, options); }));
+  return WithTruncated(OnTextsOrImages(model, texts, [&](const auto& inputs) { return model.Classify(inputs, options); }));
 }
 
 EntityOptions EntityOptionsOf(std::string_view aggregation, Count stride, std::string_view offsets,

@@ -30,20 +30,22 @@ struct ModelInfo {
   std::string name;
   std::optional<std::string> revision;  // The commit.
   // One of feature-extraction, text-ranking, text-classification, zero-shot-classification,
-  // token-classification, question-answering and fill-mask.
+  // token-classification, question-answering, fill-mask, image-classification and
+  // image-feature-extraction.
   std::string task;
   std::string runtime;
   std::optional<std::string> fallback;  // Why the ONNX file was not used.
   Compute compute;
   std::string isa;
   size_t threads;
-  // The length limit, with special tokens.
+  // The length limit, with special tokens; 0 for a model of images.
   size_t max_tokens;
   // What the manifest in use says of the model, such as its "model_version".
   std::vector<std::pair<std::string, std::string>> identity;
   // What ingot had to assume or change, such as products kept in a higher precision.
   std::vector<std::string> notes;
 
+  bool takes_images() const { return task.starts_with("image-"); }
   std::string ToJson() const;
 };
 

@@ -12,7 +12,7 @@
 
 namespace ingot {
 
-// A model for a task. Any number of threads may call one at once, and a text's result has the same
+// A model for a task. Any number of threads may call one at once, and an input's result has the same
 // bits whatever its batch and the number of threads.
 //
 // Results are in the order of the inputs, and always finite. A bad input throws an InputError; the
@@ -25,10 +25,12 @@ class Model {
   const ModelInfo& info() const;
 
   Embeddings Embed(Texts texts, const EmbedOptions& options = {}) const;
+  Embeddings Embed(Images images, const EmbedOptions& options = {}) const;
   // Best first.
   std::vector<RankedDocument> Rerank(std::string_view query, Texts documents,
                                      const RerankOptions& options = {}) const;
   std::vector<Classification> Classify(Texts texts, const ClassifyOptions& options = {}) const;
+  std::vector<Classification> Classify(Images images, const ClassifyOptions& options = {}) const;
   // These three read texts of any length, in overlapping windows.
   std::vector<std::vector<Entity>> Entities(Texts texts, const EntityOptions& options = {}) const;
   // Everything outside a span stays byte for byte. A Redactor does this to a stream.
@@ -36,7 +38,7 @@ class Model {
   std::vector<AnswerSpan> Answer(std::span<const Question> questions,
                                  const AnswerOptions& options = {}) const;
   std::vector<FilledMasks> FillMask(Texts texts, const FillMaskOptions& options = {}) const;
-  // For any task. With special tokens, and not truncated.
+  // For any task of text. With special tokens, and not truncated.
   std::vector<std::vector<int64_t>> Tokenize(Texts texts) const;
 
   // The steps that run, a line each.

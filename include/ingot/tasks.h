@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "ingot/error.h"
@@ -15,6 +16,10 @@
 namespace ingot {
 
 using Texts = std::span<const std::string_view>;
+
+// A JPEG, PNG or WebP file: its path, or its bytes.
+using Image = std::variant<std::filesystem::path, std::span<const std::byte>>;
+using Images = std::span<const Image>;
 
 // One input of a call is at fault, and the call would go on without it. If several are, this is
 // any one of them. The message never quotes the input.
@@ -25,7 +30,7 @@ class InputError : public Error {
         index_(index),
         reason_(reason) {}
 
-  // Into the call's texts, documents or questions.
+  // Into the call's texts, images, documents or questions.
   size_t index() const { return index_; }
   // The message without the index.
   const std::string& reason() const { return reason_; }
@@ -46,7 +51,7 @@ struct EmbedOptions {
 
 struct Embeddings {
   size_t dimensions = 0;
-  std::vector<float> values;    // A row per text.
+  std::vector<float> values;    // A row per input.
   std::vector<bool> truncated;  // Whether each text was cut to the model's length limit.
 };
 

@@ -15,6 +15,14 @@ T Get(const Json& json, std::string_view key, const std::optional<T>& fallback) 
   });
 }
 
+int64_t CheckedSize(std::string_view key, int64_t size) {
+  constexpr int64_t kLargest = 1 << 20;
+  if (size < 1 || size > kLargest) {
+    throw DataError("config.json: \"{}\" must be from 1 to {}, but is {}", key, kLargest, size);
+  }
+  return size;
+}
+
 }  // namespace
 
 bool Config::Has(std::string_view key) const { return Find<Json>(json_, key).has_value(); }
@@ -33,12 +41,13 @@ int64_t Config::Int(std::string_view key, std::optional<int64_t> fallback) const
 }
 
 int64_t Config::Size(std::string_view key, std::optional<int64_t> fallback) const {
-  constexpr int64_t kLargest = 1 << 20;
-  const int64_t size = Int(key, fallback);
-  if (size < 1 || size > kLargest) {
-    throw DataError("config.json: \"{}\" must be from 1 to {}, but is {}", key, kLargest, size);
-  }
-  return size;
+  return CheckedSize(key, Int(key, fallback));
+}
+
+std::vector<int64_t> Config::Sizes(std::string_view key, std::vector<int64_t> fallback) const {
+  std::vector<int64_t> sizes = Get(json_, key, std::optional(std::move(fallback)));
+  for (const int64_t size : sizes) CheckedSize(key, size);
+  return sizes;
 }
 
 float Config::Float(std::string_view key, std::optional<float> fallback) const {

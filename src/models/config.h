@@ -22,6 +22,7 @@ class Config {
   int64_t Int(std::string_view key, std::optional<int64_t> fallback = {}) const;
   // Positive, and small enough that a product of three cannot overflow.
   int64_t Size(std::string_view key, std::optional<int64_t> fallback = {}) const;
+  std::vector<int64_t> Sizes(std::string_view key, std::vector<int64_t> fallback) const;
   float Float(std::string_view key, std::optional<float> fallback = {}) const;
   std::string Text(std::string_view key, const std::optional<std::string>& fallback = {}) const;
   // A list, or a string whose items are joined by "|".

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "base/error.h"
+#include "models/image_families.h"
 
 namespace ingot {
 namespace {
@@ -54,17 +55,21 @@ void RequireFamily(const Config& config) {
   if (config.Has("quantization_config")) {
     throw DataError("quantised checkpoints are not supported; the original model would work");
   }
-  if (FindFamily(config) != nullptr) return;
+  const std::vector<std::string_view> of_images = ImageFamilies();
+  if (FindFamily(config) != nullptr || std::ranges::count(of_images, config.Text("model_type")) > 0)
+    return;
   throw DataError(
-      "checkpoints of the family {:?} are not supported. These are: {}. For any other, export the "
-      "model to ONNX and save it as onnx/model.onnx, beside its config and tokenizer",
+      "checkpoints of the family {:?} are not supported. These are: {}; and for images, {}. For "
+      "any other, export the model to ONNX and save it as onnx/model.onnx, beside its config and tokenizer",
       config.Text("model_type"),
-      fmt::join(kFamilies | std::views::transform(&Family::model_type), ", "));
+      fmt::join(kFamilies | std::views::transform(&Family::model_type), ", "), fmt::join(of_images, ", "));
 }
 
 Graph BuildGraph(const Config& config, const Checkpoint& checkpoint, Head head,
                  int64_t most_tokens) {
   RequireFamily(config);
+  if (FindFamily(config) == nullptr)
+    throw DataError("the family {:?} does not take text", config.Text("model_type"));
   Graph graph;
   Blocks blocks(checkpoint, graph, most_tokens);
   blocks.Ids();

@@ -1,6 +1,6 @@
 #include "runtime/profile.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -15,6 +15,8 @@ std::function<void(const StepEvent&)> Profile::Observer(const Plan& plan) {
       kind += fmt::format(" {} {}x{} {}", node.Text("compute"), node.Int("channels"), columns,
                           node.Text("activation", ""));
     }
+    if (const auto filters = node.Ints("filters"))
+      kind += fmt::format(" {} {}", node.Text("compute"), fmt::join(*filters, "x"));
     const std::scoped_lock lock(mutex_);
     Total& total = totals_[kind];
     ++total.calls;

@@ -2,10 +2,26 @@
 
 #include <algorithm>
 
-#include "tasks/engine.h"
+#include "tasks/image_runner.h"
 
 namespace ingot {
 namespace {
+
+void AddLabels(const Recipe& recipe, const ClassifyOptions& options, size_t output,
+               std::span<const float> logits, Classification& result) {
+        const Reading& reading = recipe.readings[output];
+        const std::vector<float> scores = Scores(reading.scoring, logits);
+        for (const size_t label : Best(logits, options.top_k)) {
+          if (reading.threshold && scores[label] < *reading.threshold) break;
+          result.labels.push_back({reading.labels[label],
+                                       options.raw_scores ? logits[label] : scores[label],
+                                       recipe.readings.size() > 1 ? reading.output : ""});
+        }
+}
+
+bool HasZeroShotSettings(const ClassifyOptions& options) {
+  return options.multi_label || options.hypothesis_template != ClassifyOptions().hypothesis_template;
+}
 
 std::vector<Classification> WithOwnLabels(const Engine& engine, Texts texts,
                                           const ClassifyOptions& options) {
@@ -15,7 +31,7 @@ std::vector<Classification> WithOwnLabels(const Engine& engine, Texts texts,
         "zero-shot-classification needs labels to choose from. For the model's own, "
         "load it with the task text-classification");
   }
-  if (options.multi_label || options.hypothesis_template != ClassifyOptions().hypothesis_template) {
+  if (HasZeroShotSettings(options)) {
     throw UsageError("multi_label and hypothesis_template are for use with labels");
   }
   std::vector<Classification> results(texts.size());
@@ -23,14 +39,7 @@ std::vector<Classification> WithOwnLabels(const Engine& engine, Texts texts,
       texts.size(),
       [&](size_t i) { return engine.tokenizer().Encode(texts[i], recipe.most_tokens); },
       [&](size_t i, const Encoding& encoding, size_t output, std::span<const float> logits) {
-        const Reading& reading = recipe.readings[output];
-        const std::vector<float> scores = Scores(reading.scoring, logits);
-        for (const size_t label : Best(logits, options.top_k)) {
-          if (reading.threshold && scores[label] < *reading.threshold) break;
-          results[i].labels.push_back({reading.labels[label],
-                                       options.raw_scores ? logits[label] : scores[label],
-                                       recipe.readings.size() > 1 ? reading.output : ""});
-        }
+        AddLabels(recipe, options, output, logits, results[i]);
         results[i].truncated = encoding.truncated;
       });
   return results;
@@ -102,6 +111,19 @@ std::vector<Classification> Model::Classify(Texts texts, const ClassifyOptions& 
   state_->RequireTask(Task::kClassify);
   RequirePositive("top_k", options.top_k);
   return (options.labels.empty() ? WithOwnLabels : ZeroShot)(*state_, texts, options);
+}
+
+std::vector<Classification> Model::Classify(Images images, const ClassifyOptions& options) const {
+  state_->RequireTask(Task::kClassifyImages);
+  RequirePositive("top_k", options.top_k);
+  if (!options.labels.empty() || HasZeroShotSettings(options)) {
+    throw UsageError("labels, multi_label and hypothesis_template are for text");
+  }
+  std::vector<Classification> results(images.size());
+  RunImages(*state_, images, [&](size_t i, size_t output, std::span<const float> logits) {
+    AddLabels(state_->recipe(), options, output, logits, results[i]);
+  });
+  return results;
 }
 
 }  // namespace ingot

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "image/preprocessor.h"
+
 namespace ingot {
 namespace {
 
@@ -69,6 +71,21 @@ std::string Architecture(const Json& config) {
   return names && !names->empty() ? names->front() : "";
 }
 
+bool IsOfImages(const Json& config) {
+  return config.contains("num_channels") && !config.contains("vocab_size");
+}
+
+std::string ReadPreprocessor(const Description& model) {
+  const std::string path = PathIn(model.folder, "preprocessor_config.json");
+  const Json config = ReadJson(model.files.Get(path));
+  return At(path, [&] {
+    const Json completed =
+        Preprocessor::Completed(config, Config(model.config).Text("model_type", ""));
+    static_cast<void>(Preprocessor(completed));  // It refuses what it cannot do.
+    return completed.dump();
+  });
+}
+
 Task ChooseTask(const Description& model, const Artifact& artifact, std::optional<Task> asked) {
   if (!artifact.task.empty()) {
     Task declared{};
@@ -85,17 +102,18 @@ Task ChooseTask(const Description& model, const Artifact& artifact, std::optiona
   if (asked) return *asked;
   const std::optional<Task> own = model.OwnTask();
   if (!artifact.heads.empty() && own != Task::kEntities && own != Task::kRerank) {
-    return Task::kClassify;
+    return IsOfImages(model.config) ? Task::kClassifyImages : Task::kClassify;
   }
   if (own) return *own;
+  const Task embedding = IsOfImages(model.config) ? Task::kEmbedImages : Task::kEmbed;
   if (const std::string name = Architecture(model.config);
       name.find("For") != name.npos || name.ends_with("HeadModel")) {
     throw DataError(
         "{} is not made for a task that ingot does. To embed with it all the same, ask "
-        "for the task feature-extraction",
-        name);
+        "for the task {}",
+        name, Name(embedding));
   }
-  return Task::kEmbed;
+  return embedding;
 }
 
 size_t LengthLimit(const Description& model, const Artifact& artifact, const Json& tokenizer_config,
@@ -154,7 +172,8 @@ std::optional<Task> Description::OwnTask() const {
   if (name.ends_with("ForTokenClassification")) return Task::kEntities;
   if (name.ends_with("ForQuestionAnswering")) return Task::kAnswer;
   if (name.ends_with("ForMaskedLM")) return Task::kFillMask;
-  if (name.ends_with("ForPreTraining")) return Task::kEmbed;
+  if (name.find("ForImageClassification") != name.npos) return Task::kClassifyImages;
+  if (name.ends_with("ForPreTraining")) return IsOfImages(config) ? Task::kEmbedImages : Task::kEmbed;
   return std::nullopt;
 }
 
@@ -198,12 +217,25 @@ TokenizerFiles FetchTokenizer(ModelFiles& files, const std::string& home) {
   return found;
 }
 
+Task Description::TaskFor(const Artifact& artifact, std::optional<Task> asked) const {
+  const Task task = ChooseTask(*this, artifact, asked);
+  if (IsOfImages(config) && !TakesImages(task)) {
+    throw DataError("the model takes images, so its task can be {} or {}, not {}",
+                    Name(Task::kClassifyImages), Name(Task::kEmbedImages), Name(task));
+  }
+  return task;
+}
+
 Recipe Description::StartRecipe(const Artifact& artifact, std::optional<Task> asked,
                                 const Json& tokenizer_config) const {
-  Recipe recipe{.task = ChooseTask(*this, artifact, asked),
+  Recipe recipe{.task = TaskFor(artifact, asked),
                 .runtime = artifact.runtime,
                 .identity = artifact.identity,
                 .notes = artifact.notes};
+  if (TakesImages(recipe.task)) {
+    recipe.preprocessor = ReadPreprocessor(*this);
+    return recipe;
+  }
   recipe.most_tokens = LengthLimit(*this, artifact, tokenizer_config, recipe.notes);
   if (recipe.task != Task::kEmbed && recipe.task != Task::kRerank) return recipe;
   if (recipe.task == Task::kRerank && !modules.empty()) {

@@ -26,7 +26,9 @@ struct Description {
   // Empty if the config names none.
   std::vector<std::string> Labels() const;
   Scoring ScoringFor(Task task, size_t labels) const;
-  // The task, the length limit and the prompts. `asked` is the user's choice.
+  // `asked` is the user's choice.
+  Task TaskFor(const Artifact& artifact, std::optional<Task> asked) const;
+  // The task, and then the preprocessor, or the length limit and the prompts.
   Recipe StartRecipe(const Artifact& artifact, std::optional<Task> asked,
                      const Json& tokenizer_config) const;
   void FindMask(const Artifact& artifact, const Json& tokenizer_config, const Tokenizer& tokenizer,

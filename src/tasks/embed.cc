@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "tasks/engine.h"
+#include "tasks/image_runner.h"
 
 namespace ingot {
 namespace {
@@ -12,6 +12,23 @@ void Normalize(std::span<float> vector) {
                                            std::plus(), std::multiplies<double>());
   const double scale = 1 / std::max(std::sqrt(square), 1e-12);
   for (float& x : vector) x = static_cast<float>(x * scale);
+}
+
+Embeddings Blank(const Recipe& recipe, const EmbedOptions& options, size_t rows) {
+  const size_t width = recipe.readings[0].width;
+  const size_t dimensions =
+      options.dimensions.value_or(std::min(width, recipe.dimensions.value_or(width)));
+  if (dimensions == 0 || dimensions > width) {
+    throw UsageError("dimensions must be from 1 to {}, not {}", width, dimensions);
+  }
+  return {dimensions, std::vector<float>(rows * dimensions), std::vector<bool>(rows)};
+}
+
+void SetRow(const Recipe& recipe, const EmbedOptions& options, size_t index,
+            std::span<const float> vector, Embeddings& result) {
+  const std::span row(&result.values[index * result.dimensions], result.dimensions);
+  std::ranges::copy(vector.first(row.size()), row.begin());
+  if (options.normalize.value_or(recipe.normalize)) Normalize(row);
 }
 
 // The tokens that a prompt takes on its own, with the special ones before it.
@@ -28,16 +45,10 @@ Embeddings Model::Embed(Texts texts, const EmbedOptions& options) const {
   const Engine& engine = *state_;
   const Recipe& recipe = engine.recipe();
   engine.RequireTask(Task::kEmbed);
-  const size_t width = recipe.readings[0].width;
-  const size_t dimensions =
-      options.dimensions.value_or(std::min(width, recipe.dimensions.value_or(width)));
-  if (dimensions == 0 || dimensions > width) {
-    throw UsageError("dimensions must be from 1 to {}, not {}", width, dimensions);
-  }
+  Embeddings result = Blank(recipe, options, texts.size());
   const std::string_view prompt = engine.Prompt(options.prompt_name);
   const size_t prompt_length = PromptLength(engine, prompt);
 
-  Embeddings result{dimensions, std::vector<float>(texts.size() * dimensions)};
   std::vector<char> truncated(texts.size());  // Threads cannot share a vector<bool>.
   engine.Run(
       texts.size(),
@@ -49,12 +60,20 @@ Embeddings Model::Embed(Texts texts, const EmbedOptions& options) const {
         return encoding;
       },
       [&](size_t i, const Encoding& encoding, size_t, std::span<const float> vector) {
-        const std::span row = std::span(result.values).subspan(i * dimensions, dimensions);
-        std::ranges::copy(vector.first(dimensions), row.begin());
-        if (options.normalize.value_or(recipe.normalize)) Normalize(row);
+        SetRow(recipe, options, i, vector, result);
         truncated[i] = static_cast<char>(encoding.truncated);
       });
   result.truncated.assign(truncated.begin(), truncated.end());
+  return result;
+}
+
+Embeddings Model::Embed(Images images, const EmbedOptions& options) const {
+  state_->RequireTask(Task::kEmbedImages);
+  if (options.prompt_name) throw UsageError("prompt_name is for text");
+  Embeddings result = Blank(state_->recipe(), options, images.size());
+  RunImages(*state_, images, [&](size_t i, size_t, std::span<const float> vector) {
+    SetRow(state_->recipe(), options, i, vector, result);
+  });
   return result;
 }
 

@@ -45,12 +45,25 @@ Shape ExpectedShape(const Recipe& recipe, const Encoding& input, int64_t width) 
 Engine::Engine(Container compiled, std::shared_ptr<Threads> threads, bool keeps_profile)
     : container_(std::move(compiled)),
       recipe_(Recipe::Load(container_)),
-      tokenizer_(container_),
       plan_(LoadGraph(container_)),
       threads_(std::move(threads)),
-      profile_(keeps_profile ? std::make_unique<Profile>() : nullptr) {}
+      profile_(keeps_profile ? std::make_unique<Profile>() : nullptr) {
+  if (TakesImages(recipe_.task)) {
+    preprocessor_.emplace(ParseJson(recipe_.preprocessor));
+  } else {
+    tokenizer_.emplace(container_);
+  }
+}
+
+const Tokenizer& Engine::tokenizer() const {
+  if (!tokenizer_) throw UsageError("this model takes images, not text");
+  return *tokenizer_;
+}
 
 void Engine::RequireTask(Task task) const {
+  if (TakesImages(task) != TakesImages(recipe_.task)) {
+    throw UsageError("this model takes {}", tokenizer_ ? "text, not images" : "images, not text");
+  }
   if (MethodOf(task) == MethodOf(recipe_.task)) return;
   throw UsageError(
       "this model is loaded for {}, whose method is {}(). For {}(), load it with the task {}",

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "image/preprocessor.h"
 #include "ingot/model.h"
 #include "runtime/plan.h"
 #include "runtime/profile.h"
@@ -24,10 +25,17 @@ class Engine {
   Engine(Container compiled, std::shared_ptr<Threads> threads, bool keeps_profile);
 
   const Recipe& recipe() const { return recipe_; }
-  const Tokenizer& tokenizer() const { return tokenizer_; }
+  // Refuses a model of images.
+  const Tokenizer& tokenizer() const;
+  const Preprocessor& preprocessor() const { return preprocessor_.value(); }
   const Plan& plan() const { return plan_; }
+  Threads& threads() const { return *threads_; }
   size_t thread_count() const { return threads_->count(); }
   const Profile* profile() const { return profile_.get(); }
+  // For a Call of the plan.
+  std::function<void(const StepEvent&)> Observer() const {
+    return profile_ ? profile_->Observer(plan_) : nullptr;
+  }
 
   // Refuses a method that is not the one for the model's task.
   void RequireTask(Task task) const;
@@ -50,7 +58,9 @@ class Engine {
 
   Container container_;
   Recipe recipe_;
-  Tokenizer tokenizer_;
+  // A model has one of these.
+  std::optional<Tokenizer> tokenizer_;
+  std::optional<Preprocessor> preprocessor_;
   Plan plan_;
   std::shared_ptr<Threads> threads_;
   std::unique_ptr<Profile> profile_;

@@ -26,10 +26,11 @@ std::string Model::ProfileTable() const {
 }
 
 std::vector<std::vector<int64_t>> Model::Tokenize(Texts texts) const {
+  const Tokenizer& tokenizer = state_->tokenizer();
   std::vector<std::vector<int64_t>> ids(texts.size());
   state_->ForEachInput(0, texts.size(), [&](size_t i) {
     std::string storage;
-    ids[i] = state_->tokenizer().Encode(state_->Prepared("", texts[i], storage)).ids;
+    ids[i] = tokenizer.Encode(state_->Prepared("", texts[i], storage)).ids;
   });
   return ids;
 }

@@ -103,6 +103,24 @@ Graph::Port Embedding(const Description& model, Graph& graph, Recipe& recipe) {
   return {"embedding", AddSentenceModules(model, graph, tokens, recipe)};
 }
 
+// What transformers calls the pooled output. An export without it is pooled as most families do it.
+Graph::Port ImageEmbedding(const Description& model, Graph& graph, Recipe& recipe) {
+  const Graph::Port* named = Named(graph, {"image_embeds", "pooler_output", "last_hidden_state"});
+  if (named == nullptr) named = Find(graph, {}, 2);
+  auto [name, id] = Required(graph, named, "of embeddings or of hidden states");
+  const size_t rank = graph.values[id].rank();
+  if (name == "last_hidden_state" && rank > 2) {
+    const bool has_class_token =
+        rank == 3 && !Config(model.config).Text("model_type", "").starts_with("swin");
+    id = has_class_token ? graph.Emit("Gather", {id, graph.Int(0)}, {{"axis", 1}})
+         : rank == 3     ? graph.Emit("ReduceMean", {id, graph.Ints({1})})
+                         : graph.Emit("GlobalAveragePool", {id});
+    recipe.notes.push_back(fmt::format("the export has no pooled output, so an embedding is the {}",
+                                       has_class_token ? "first token" : "mean of its states"));
+  }
+  return {name, graph.Emit("Flatten", {id})};
+}
+
 Reading BuiltInHead(const Description& model, const Artifact& artifact, const Graph& graph,
                     Recipe& recipe) {
   const size_t rank = recipe.task == Task::kEntities ? 3 : 2;
@@ -144,7 +162,7 @@ std::vector<Graph::Port> Labelled(const Description& model, const Artifact& arti
     if (reading.labels.empty()) throw DataError("the output {:?} has no labels", reading.output);
   }
   const std::vector<std::string>& labels = recipe.readings[0].labels;
-  if (recipe.task != Task::kClassify && ports.size() > 1) {
+  if (recipe.task != Task::kClassify && recipe.task != Task::kClassifyImages && ports.size() > 1) {
     throw DataError("{} takes one head, but there are {}", Name(recipe.task), ports.size());
   }
   if ((recipe.task == Task::kRerank || recipe.task == Task::kZeroShot) &&
@@ -214,7 +232,8 @@ void AttachOutputs(const Description& model, const Artifact& artifact, Graph& gr
   } else {
     if (!artifact.heads.empty()) throw DataError("\"decode\" is not for {}", Name(recipe.task));
     if (!artifact.python_decoder.empty()) throw NeedsDecodeBlock(graph, artifact);
-    const Graph::Port port = head == Head::kNone   ? Embedding(model, graph, recipe)
+    const Graph::Port port = TakesImages(recipe.task) ? ImageEmbedding(model, graph, recipe)
+ : head == Head::kNone   ? Embedding(model, graph, recipe)
                              : head == Head::kSpan ? StartsAndEnds(graph)
                                                    : MaskedRows(graph, recipe.mask_id);
     graph.outputs = {port};

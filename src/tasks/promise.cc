@@ -4,8 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "tasks/text_graph.h"
-
 namespace ingot {
 namespace {
 
@@ -15,8 +13,8 @@ using Floats = std::span<const float>;
 // most on the rare inputs that it is unsure of: over SST-2's 872 sentences, DistilBERT's worst
 // error is 3 times its samples' in int16, and 11 times in int8.
 double Margin(Task task, Compute compute) {
-  if (task == Task::kEmbed) return 0.5;
-  const bool has_few_scores = task == Task::kClassify || task == Task::kZeroShot;
+  if (HeadOf(task) == Head::kNone) return 0.5;
+  const bool has_few_scores = MethodOf(task) == MethodOf(Task::kClassify);
   if (compute == Compute::kInt8) return has_few_scores ? 0.08 : 0.25;
   return has_few_scores ? 0.25 : 0.5;
 }
@@ -69,21 +67,14 @@ double WorstScoreError(const Recipe& recipe, const Tensor& exact, const Tensor& 
 
 }  // namespace
 
-Check PromiseCheck(const Recipe& recipe, Compute compute, const Graph& graph,
-                   std::span<const Encoding> samples) {
+Check PromiseCheck(const Recipe& recipe, Compute compute, std::vector<std::vector<Tensor>> samples) {
   const bool is_int8 = compute == Compute::kInt8;
-  Check check{.error = CosineDistance, .limit = is_int8 ? 2e-3 : 1e-5};
-  if (recipe.task != Task::kEmbed) {
+  Check check{std::move(samples), CosineDistance, is_int8 ? 2e-3 : 1e-5};
+  if (HeadOf(recipe.task) != Head::kNone) {
     check.error = std::bind_front(WorstScoreError, recipe);
     check.limit = is_int8 ? 0.05 : 0.005;
   }
   check.limit *= Margin(recipe.task, compute);
-  for (const Encoding& sample : samples) {
-    std::vector<Tensor>& inputs = check.samples.emplace_back();
-    for (const Graph::Port& input : graph.inputs) {
-      inputs.push_back(TokenOperand(input, sample).Copy());
-    }
-  }
   return check;
 }
 

@@ -39,6 +39,9 @@ struct Recipe {
   std::map<std::string, std::string> prompts;
   std::optional<std::string> default_prompt;
 
+  // Of a model of images: what its Preprocessor is made from, as JSON.
+  std::string preprocessor;
+
   std::vector<Reading> readings;  // One for each output.
   bool normalize = false;
   std::optional<size_t> dimensions;

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "compile/graph_file.h"
+#include "models/image_families.h"
 #include "onnx/reader.h"
 #include "tasks/engine.h"
+#include "tasks/image_graph.h"
 #include "tasks/outputs.h"
 #include "tasks/promise.h"
 #include "tasks/samples.h"
@@ -38,22 +40,6 @@ Graph ReadExport(ModelFiles& files, const Artifact& artifact) {
   return graph;
 }
 
-Graph ReadCheckpoint(const Description& model, const Recipe& recipe) {
-  const Config config(model.config);
-  Checkpoint checkpoint;
-  for (const std::string& path : CheckpointFiles(model.files, model.folder)) {
-    checkpoint.AddFile(path);
-  }
-  const Head head = HeadOf(recipe.task);
-  try {
-    return BuildGraph(config, checkpoint, head, static_cast<int64_t>(recipe.most_tokens));
-  } catch (const Error& error) {
-    const std::optional<Task> own = model.OwnTask();
-    if (!own || head == Head::kNone || HeadOf(*own) == head) throw;
-    throw Located(fmt::format("the model is for {}, not {}", Name(*own), Name(recipe.task)), error);
-  }
-}
-
 // A reference tokenizer gives no types if its config leaves them out.
 bool GivesTypes(const Json& tokenizer_config) {
   const auto names = Find<std::vector<std::string>>(tokenizer_config, "model_input_names");
@@ -66,29 +52,66 @@ std::optional<TransitionBiases> Transitions(const Description& model, const Arti
   return model.files.Has(path) ? TransitionBiases::Read(model.files.Get(path)) : TransitionBiases();
 }
 
-// Runs two lengths, and learns the widths that only a run tells.
+std::vector<std::vector<Tensor>> InputsOf(const Graph& graph, std::span<const Encoding> samples) {
+  std::vector<std::vector<Tensor>> all;
+  for (const Encoding& sample : samples) {
+    std::vector<Tensor>& inputs = all.emplace_back();
+    for (const Graph::Port& input : graph.inputs) inputs.push_back(TokenOperand(input, sample).Copy());
+  }
+  return all;
+}
+
+// Learns a width that only a run tells.
+void CheckResult(Recipe& recipe, const Encoding& input, size_t output, const Operand& result) {
+  size_t& width = recipe.readings[output].width;
+  if (width == 0 && result.rank() > 0) width = result.size(result.rank() - 1);
+  RequireReadable(recipe, input, output, result);
+}
+
+// Runs two lengths.
 void WarmUp(const Graph& graph, Threads& threads, std::span<const Encoding> samples,
             Recipe& recipe) {
   const Plan plan(graph);
   for (const Encoding* sample : {&samples.front(), &samples.back()}) {
     const auto check = [&](size_t, size_t output, const Operand& result) {
-      size_t& width = recipe.readings[output].width;
-      if (width == 0 && result.rank() > 0) width = result.size(result.rank() - 1);
-      RequireReadable(recipe, *sample, output, result);
+      CheckResult(recipe, *sample, output, result);
     };
     RunSequences(plan, threads, {sample, 1}, check, nullptr);
   }
 }
 
-}  // namespace
-
-Recipe Start(const Description& model, const Artifact& artifact, std::optional<Task> task,
-             Compute compute, Threads& threads, Container& container) {
-  // Whatever can fail cheaply comes before the weights are fetched.
-  if (artifact.graph.empty()) {
-    if (model.config.empty()) model.files.Get(PathIn(model.folder, "config.json"));
-    RequireFamily(Config(model.config));
+void Save(const Compiled& compiled, Compute compute, Recipe& recipe, Container& container) {
+  if (compiled.promoted > 0) {
+    recipe.notes.push_back(
+        fmt::format("{} of {} products run in a higher precision, to keep the promise of {}",
+                    compiled.promoted, compiled.products, Name(compute)));
   }
+  SaveGraph(compiled.graph, container);
+}
+
+Recipe StartForImages(const Description& model, const Artifact& artifact, std::optional<Task> task,
+                      Compute compute, Threads& threads, Container& container) {
+  Recipe recipe = model.StartRecipe(artifact, task, Json::object());
+  const Preprocessor preprocessor(ParseJson(recipe.preprocessor));
+  Graph graph =
+      artifact.graph.empty() ? ReadCheckpoint(model, recipe) : ReadExport(model.files, artifact);
+  At(artifact.graph.empty() ? "the checkpoint" : artifact.graph, [&] {
+    SpecialiseToOneImage(graph, preprocessor);
+    Optimize(threads, graph);
+    AttachOutputs(model, artifact, graph, recipe);
+    const Check check = PromiseCheck(recipe, compute, ImageSamples(threads, preprocessor));
+    const Compiled compiled = Compile(threads, std::move(graph), compute, &check);
+    At("the warm-up", [&] {
+      const std::vector<Tensor> results = Plan(compiled.graph).Run(threads, check.samples[0]);
+      for (size_t i = 0; i < results.size(); ++i) CheckResult(recipe, {}, i, Operand::Of(results[i]));
+    });
+    Save(compiled, compute, recipe, container);
+  });
+  return recipe;
+}
+
+Recipe StartForText(const Description& model, const Artifact& artifact, std::optional<Task> task,
+                    Compute compute, Threads& threads, Container& container) {
   const TokenizerFiles tokenizer_files =
       FetchTokenizer(model.files, artifact.tokenizer_folder.value_or(model.folder));
   Recipe recipe = model.StartRecipe(artifact, task, tokenizer_files.config);
@@ -111,18 +134,45 @@ Recipe Start(const Description& model, const Artifact& artifact, std::optional<T
     Optimize(threads, graph);
     AttachOutputs(model, artifact, graph, recipe);
     if (!SpanScheme::Of(recipe.readings[0].labels)) recipe.transitions.reset();
-    const Check check = PromiseCheck(recipe, compute, graph, samples);
+    const Check check = PromiseCheck(recipe, compute, InputsOf(graph, samples));
     const Compiled compiled = Compile(threads, std::move(graph), compute, &check);
     recipe.reach = compiled.reach;
     At("the warm-up", [&] { WarmUp(compiled.graph, threads, samples, recipe); });
-    if (compiled.promoted > 0) {
-      recipe.notes.push_back(
-          fmt::format("{} of {} products run in a higher precision, to keep the promise of {}",
-                      compiled.promoted, compiled.products, Name(compute)));
-    }
-    SaveGraph(compiled.graph, container);
+    Save(compiled, compute, recipe, container);
   });
   return recipe;
+}
+
+}  // namespace
+
+Graph ReadCheckpoint(const Description& model, const Recipe& recipe) {
+  const Config config(model.config);
+  Checkpoint checkpoint;
+  for (const std::string& path : CheckpointFiles(model.files, model.folder)) {
+    checkpoint.AddFile(path);
+  }
+  const Head head = HeadOf(recipe.task);
+  try {
+    if (!TakesImages(recipe.task))
+      return BuildGraph(config, checkpoint, head, static_cast<int64_t>(recipe.most_tokens));
+    const Preprocessor preprocessor(ParseJson(recipe.preprocessor));
+    return BuildImageGraph(config, checkpoint, head, {static_cast<int64_t>(preprocessor.height()), static_cast<int64_t>(preprocessor.width())});
+  } catch (const Error& error) {
+    const std::optional<Task> own = model.OwnTask();
+    if (!own || head == Head::kNone || HeadOf(*own) == head) throw;
+    throw Located(fmt::format("the model is for {}, not {}", Name(*own), Name(recipe.task)), error);
+  }
+}
+
+Recipe Start(const Description& model, const Artifact& artifact, std::optional<Task> task,
+             Compute compute, Threads& threads, Container& container) {
+  // Whatever can fail cheaply comes before the weights are fetched.
+  if (artifact.graph.empty()) {
+    if (model.config.empty()) model.files.Get(PathIn(model.folder, "config.json"));
+    RequireFamily(Config(model.config));
+  }
+  const auto start = TakesImages(model.TaskFor(artifact, task)) ? StartForImages : StartForText;
+  return start(model, artifact, task, compute, threads, container);
 }
 
 }  // namespace ingot

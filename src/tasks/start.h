@@ -9,8 +9,11 @@
 
 namespace ingot {
 
+// The graph of the model's safetensors, for the recipe's task and its length limit or image size.
+Graph ReadCheckpoint(const Description& model, const Recipe& recipe);
+
 // Fetches an artifact, compiles it for its task and warms it up. Fills `container` with the graph
-// and the tokenizer's tables.
+// and any tokenizer's tables.
 Recipe Start(const Description& model, const Artifact& artifact, std::optional<Task> task,
              Compute compute, Threads& threads, Container& container);
 

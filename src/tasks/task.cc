@@ -26,6 +26,8 @@ constexpr auto kTasks = std::to_array<Row>({
     {"token-classification", "ner", "entities", Head::kToken},
     {"question-answering", "", "answer", Head::kSpan},
     {"fill-mask", "", "fill_mask", Head::kWords},
+    {"image-feature-extraction", "", "embed", Head::kNone},
+    {"image-classification", "", "classify", Head::kSequence},
 });
 
 }  // namespace

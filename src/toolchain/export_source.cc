@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "onnx/writer.h"
 #include "passes/standard_form.h"
-#include "tasks/description.h"
+#include "tasks/start.h"
 
 namespace ingot {
 namespace {
@@ -93,15 +93,12 @@ Graph BuildFromCheckpoint(const Description& model, const ExportOptions& options
   constexpr size_t kLongestTable = size_t{1} << 17;
   const Config config(model.config);
   const auto asked = options.task.empty() ? std::nullopt : std::optional(ParseTask(options.task));
-  const Recipe recipe = model.StartRecipe({}, asked, Json::object());
+  Recipe recipe = model.StartRecipe({}, asked, Json::object());
   report.task = Name(recipe.task);
-  Checkpoint checkpoint;
-  for (const std::string& path : CheckpointFiles(model.files, model.folder))
-    checkpoint.AddFile(path);
   // A graph takes all that its positions allow, though a task may cut texts shorter.
-  const size_t most_tokens =
+  recipe.most_tokens =
       std::max(recipe.most_tokens, std::min(UsablePositions(config).count, kLongestTable));
-  return BuildGraph(config, checkpoint, HeadOf(recipe.task), static_cast<int64_t>(most_tokens));
+  return ReadCheckpoint(model, recipe);
 }
 
 OnnxDocument FromCheckpoint(const Description& model, const ExportOptions& options,

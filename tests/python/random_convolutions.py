@@ -95,7 +95,7 @@ class RandomConvolutions:
         return self.convolve(x, channels, filters, taps, pads=[reach] * 2 * self.axes)
 
     def step_conv(self, x, shape, kind="Conv"):
-        group = self.pick([1, 1, 2, 4, shape[1]])
+        group = math.gcd(self.pick([1, 1, 2, 4, 0]), shape[1])
         filters = self.pick([shape[1], group * self.pick([1, 2, 5, 17, 50])])
         window = {"strides": self.each([1, 1, 2, 3])}
         if self.chance.random() < 0.2:
@@ -148,7 +148,10 @@ class RandomConvolutions:
     def step_pool(self, x, shape):
         kind = self.pick(["MaxPool", "AveragePool"])
         window = {"kernel_shape": self.each([2, 3]), "strides": self.each([1, 2])}
-        window |= {"pads": self.each([0, 1], 2), "ceil_mode": self.pick([0, 1])}
+        window |= {"pads": [1] * 2 * self.axes, "ceil_mode": self.pick([0, 1])}
+        # ONNX Runtime makes something of a window that is larger than its input; ingot refuses.
+        if self.is_fixed and min(shape[2:]) >= 3:
+            window["pads"] = self.each([0, 1], 2)
         if kind == "AveragePool":
             window["count_include_pad"] = self.pick([0, 1])
         return self.op(kind, x, **window)

@@ -29,7 +29,7 @@ class Model:
     def info(self) -> str: ...
     def embed(
         self,
-        texts: _Texts,
+        inputs: tuple[object, ...],
         prompt_name: str | None,
         dimensions: int | None,
         normalize: bool | None,
@@ -40,7 +40,7 @@ class Model:
     ) -> tuple[list[RankedDocument], list[int]]: ...
     def classify(
         self,
-        texts: _Texts,
+        inputs: tuple[object, ...],
         labels: list[str],
         hypothesis_template: str,
         multi_label: bool,

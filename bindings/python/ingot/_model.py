@@ -15,6 +15,8 @@ from ingot._errors import TruncationWarning, UsageError, at_least
 from ingot._results import Answer, Entity, Label, RankedDocument, Token
 
 Texts = str | Iterable[str]
+# A text, or for a model of images a path or the bytes of a file.
+Input = str | bytes | os.PathLike[str]
 Offsets = Literal["code_points", "bytes", "utf16"]
 Aggregation = Literal["auto", "first", "max", "simple", "viterbi", "argmax", "none"]
 Placeholder = Literal["typed", "plain", "mask"]
@@ -56,6 +58,10 @@ def _as_tuple(texts: Texts) -> tuple[str, ...]:
     return (texts,) if isinstance(texts, str) else tuple(texts)
 
 
+def _is_single(inputs: object) -> bool:
+    return isinstance(inputs, str | bytes | os.PathLike)
+
+
 def _entity_options(
     aggregation: Aggregation,
     stride: int | None,
@@ -80,11 +86,13 @@ class Model:
     """A loaded model; see `load`. Its methods release the GIL, and threads may share it.
 
     A single string in place of a list of texts gives a single result. A method that has to cut a
-    text to the length limit gives a `TruncationWarning`.
+    text to the length limit gives a `TruncationWarning`. A model of images takes each as a path or
+    as the bytes of a JPEG, PNG or WebP file.
     """
 
     def __init__(self, native: _core.Model) -> None:
         self._native = native
+        self._takes_images = self.info["task"].startswith("image-")
 
     def __repr__(self) -> str:
         return "<ingot.Model {name}: {task}, {runtime}, {compute}>".format_map(self.info)
@@ -95,19 +103,24 @@ class Model:
         info: dict[str, Any] = json.loads(self._native.info())
         return info
 
+    def _inputs(self, inputs: Any) -> tuple[object, ...]:
+        if not self._takes_images:
+            return _as_tuple(inputs)
+        return tuple(inputs) if isinstance(inputs, Iterable) and not _is_single(inputs) else (inputs,)
+
     def embed(
         self,
-        texts: Texts,
+        texts: Input | Iterable[Input],
         *,
         prompt_name: str | None = None,
         dimensions: int | None = None,
         normalize: bool | None = None,
     ) -> NDArray[np.float32]:
-        """Returns a row for each text."""
+        """Returns a row for each text or image."""
         dimensions = at_least(1, "dimensions", dimensions)
-        vectors, cut = self._native.embed(_as_tuple(texts), prompt_name, dimensions, normalize)
+        vectors, cut = self._native.embed(self._inputs(texts), prompt_name, dimensions, normalize)
         _warn_of(cut)
-        return vectors.reshape(-1) if isinstance(texts, str) else vectors
+        return vectors.reshape(-1) if _is_single(texts) else vectors
 
     def rerank(
         self, query: str, documents: Texts, *, raw_scores: bool = False, top_k: int | None = None
@@ -125,14 +138,14 @@ class Model:
         return ranking
 
     @overload
-    def classify(self, texts: str, **options: Unpack[_ClassifyOptions]) -> list[Label]: ...
+    def classify(self, texts: Input, **options: Unpack[_ClassifyOptions]) -> list[Label]: ...
     @overload
     def classify(
-        self, texts: Iterable[str], **options: Unpack[_ClassifyOptions]
+        self, texts: Iterable[Input], **options: Unpack[_ClassifyOptions]
     ) -> list[list[Label]]: ...
     def classify(
         self,
-        texts: Texts,
+        texts: Input | Iterable[Input],
         *,
         labels: Iterable[str] | None = None,
         hypothesis_template: str = "This example is {}.",
@@ -140,10 +153,10 @@ class Model:
         raw_scores: bool = False,
         top_k: int | None = None,
     ) -> list[Label] | list[list[Label]]:
-        """Returns each text's labels, best first. An NLI model chooses among the `labels` given."""
+        """Returns each input's labels, best first. An NLI model chooses among `labels`."""
         choices = [] if labels is None else list(_as_tuple(labels))
         results, cut = self._native.classify(
-            _as_tuple(texts),
+            self._inputs(texts),
             choices,
             hypothesis_template,
             multi_label,
@@ -151,7 +164,7 @@ class Model:
             at_least(1, "top_k", top_k),
         )
         _warn_of(cut)
-        return results[0] if isinstance(texts, str) else results
+        return results[0] if _is_single(texts) else results
 
     @overload
     def entities(self, texts: str, **options: Unpack[_EntityOptions]) -> list[Entity]: ...

@@ -1,0 +1,40 @@
+#include "tasks/image_runner.h"
+
+#include "base/file.h"
+#include "image/decode.h"
+#include "tasks/image_graph.h"
+
+namespace ingot {
+namespace {
+
+Picture Read(const Image& image) {
+  if (const auto* bytes = std::get_if<Bytes>(&image)) return DecodeImage(*bytes);
+  return DecodeImage(MappedFile::Open(std::get<std::filesystem::path>(image))->bytes());
+}
+
+}  // namespace
+
+void RunImages(const Engine& engine, Images images, ImageResult collect) {
+  const Plan& plan = engine.plan();
+  const auto run = [&](Threads& threads, size_t i) {
+    try {
+      const Tensor pixels = PixelTensor(threads, engine.preprocessor(), Read(images[i]));
+      plan.Run(threads, {1, [&](size_t, size_t) { return Operand::Of(pixels); },
+                         [&](size_t, size_t output, const Operand& result) {
+                           RequireReadable(engine.recipe(), {}, output, result);
+                           collect(i, output, result.elements<const float>());
+                         },
+                         engine.Observer()});
+    } catch (const Error& error) {
+      throw InputError(error.kind(), i, error.what());
+    }
+  };
+  // Threads take whole images and never meet, until too few are left to go round.
+  Threads& threads = engine.threads();
+  const size_t rest = images.size() % threads.count();
+  const size_t shared = 2 * rest <= threads.count() ? rest : 0;
+  threads.ParallelFor(images.size() - shared, [&](size_t i) { run(CallingThread(), i); });
+  for (size_t i = images.size() - shared; i < images.size(); ++i) run(threads, i);
+}
+
+}  // namespace ingot
