@@ -18,6 +18,8 @@ struct SessionOptions {
   Compute compute = Compute::kFp32;
   // 0 is one for each CPU that the process may use.
   size_t threads = 0;
+  // Without, the nodes run as the file has them: slowly, but a way to check the optimiser.
+  bool optimize = true;
 };
 
 // Runs an ONNX graph on raw tensors. Any number of threads may call one at once.
@@ -28,6 +30,10 @@ class Session {
 
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
+  // The inputs that the model has a value for, which a run may replace.
+  const std::vector<TensorInfo>& defaulted_inputs() const;
+  // Of either kind.
+  const TensorInfo& InputNamed(const std::string& name) const;
 
   // Returns the outputs that are named, or all if none is.
   std::vector<Tensor> Run(const std::vector<std::string>& output_names,
@@ -35,10 +41,15 @@ class Session {
 
   // The steps that run, a line each.
   std::string PlanText() const;
+  // How often each of the optimiser's rules changed the graph; 0 for those that did not.
+  const std::map<std::string, int>& rewrites() const;
 
  private:
   struct State;
   std::shared_ptr<const State> state_;
 };
+
+// A table in Markdown of ONNX's operators, and of the others that ingot runs.
+std::string OperatorTable();
 
 }  // namespace ingot

@@ -18,6 +18,8 @@ struct TensorInfo {
   std::string name;
   DType dtype = DType::kUnknown;
   std::optional<std::vector<Size>> shape;
+  // What the tensors are inside of, outermost first: kOptional, kSequence, both or neither.
+  std::vector<DType> containers = {};
 };
 
 }  // namespace ingot

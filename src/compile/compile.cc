@@ -5,10 +5,10 @@
 
 #include "compile/experts.h"
 #include "compile/products.h"
+#include "compile/support.h"
 #include "passes/prune_rows.h"
 #include "passes/reach.h"
 #include "passes/rules.h"
-#include "passes/widen.h"
 #include "runtime/plan.h"
 
 namespace ingot {
@@ -83,19 +83,31 @@ void KeepPromise(Threads& threads, const Check& check, std::span<const Tensor> e
 
 }  // namespace
 
-void Optimize(Threads& threads, Graph& graph) {
-  WidenHalves(graph);
+Graph Expanded(Threads& threads, Graph graph) {
+  graph.RemoveUnused();
+  RequireSupported(graph);
+  Rewrite(threads, graph, Expansions());
+  RequireExpanded(graph);
+  PackExperts(threads, graph, Compute::kFp32);
+  return graph;
+}
+
+RuleCounts Optimize(Threads& threads, Graph& graph) {
+  graph.RemoveUnused();
+  RequireSupported(graph);
   Rules rules = AllRules();
-  Rewrite(threads, graph, rules);
+  RuleCounts counts = Rewrite(threads, graph, rules);
+  RequireExpanded(graph);
   for (const auto part : {ChannelsLastRules, ConvolutionFusions})
     std::ranges::move(part(), std::back_inserter(rules));
-  Rewrite(threads, graph, rules);
+  counts = Rewrite(threads, graph, rules, std::move(counts));
   PruneRows(graph);
-  Rewrite(threads, graph, rules);
+  return Rewrite(threads, graph, rules, std::move(counts));
 }
 
 Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* check) {
-  Optimize(threads, graph);
+  RuleCounts rewrites = Optimize(threads, graph);
+  EditSubgraphs(graph, [&](Graph& body) { body = Compile(threads, std::move(body), compute).graph; });
   const std::optional<size_t> reach = Reach(graph);
   const std::vector<ValueId> routers = PackExperts(threads, graph, compute);
   std::vector<Product> products = Product::AllOf(graph);
@@ -104,6 +116,7 @@ Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* ch
 
   Compiled compiled{std::move(graph), products.size()};
   compiled.reach = reach;
+  compiled.rewrites = std::move(rewrites);
   SetAttention(compiled.graph, std::min(compute, Compute::kInt16));  // It has no int8 form.
   // Routing is discontinuous: a router stays exact, and no check on samples can promise anything.
   const auto routes = [&](const Product& product) {

@@ -7,6 +7,7 @@
 #include "base/threads.h"
 #include "graph/graph.h"
 #include "ingot/compute.h"
+#include "passes/rewriter.h"
 
 namespace ingot {
 
@@ -27,10 +28,14 @@ struct Compiled {
   size_t promoted = 0;
   // How many tokens on each side can affect a token's outputs, if that is proved to be bounded.
   std::optional<size_t> reach;
+  RuleCounts rewrites = {};
 };
 
 // Simplifies and fuses. The result still runs on any instruction set.
-void Optimize(Threads& threads, Graph& graph);
+RuleCounts Optimize(Threads& threads, Graph& graph);
+
+// Does only what the graph needs to run at all.
+Graph Expanded(Threads& threads, Graph graph);
 
 // Optimises, then packs the weights for `compute` and the active instruction set.
 Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* check = nullptr);

@@ -11,7 +11,8 @@ namespace {
 
 class GraphWriter {
  public:
-  GraphWriter(const Graph& graph, Container& container) : graph_(graph), container_(container) {}
+  GraphWriter(const Graph& graph, Container& container, size_t& tensors)
+      : graph_(graph), container_(container), tensors_(tensors) {}
 
   Json Write() {
     Json inputs = Json::array();
@@ -31,11 +32,20 @@ class GraphWriter {
     Json outputs = Json::array();
     for (const auto& [name, id] : graph_.outputs)
       outputs.push_back(Json::array({name, Number(id)}));
-    return {{"values", values_}, {"inputs", inputs}, {"nodes", nodes}, {"outputs", outputs}};
+    return {{"values", values_}, {"inputs", inputs}, {"nodes", nodes}, {"outputs", outputs}, {"captures", graph_.captures}};
   }
 
  private:
+  Json Of(const Subgraph& body) { return GraphWriter(*body, container_, tensors_).Write(); }
   Json Of(const Tensor& tensor) {
+    if (tensor.dtype() == DType::kString || IsContainer(tensor.dtype())) {
+      Json items = Json::array();
+      for (size_t i = 0; i < Operand::Of(tensor).count(); ++i) {
+        items.push_back(IsContainer(tensor.dtype()) ? Of(tensor.elements<Tensor>()[i])
+                                                    : Json(tensor.string(i)));
+      }
+      return {tensor.dtype(), tensor.shape(), items};
+    }
     const std::string section = fmt::format("tensor {}", tensors_++);
     container_.Add(section, {tensor.bytes(), std::make_shared<Tensor>(tensor)});
     return {tensor.dtype(), tensor.shape(), section};
@@ -69,13 +79,23 @@ class GraphWriter {
 
   const Graph& graph_;
   Container& container_;
+  size_t& tensors_;
   Json values_ = Json::array();
   std::map<ValueId, ValueId> numbers_;
   std::map<Dim::Symbol, size_t> symbols_;
-  size_t tensors_ = 0;
 };
 
+Graph ReadGraph(const Container& container, const Json& json);
+
 Tensor ReadTensor(const Container& container, const Json& json) {
+  const DType dtype = json.at(0);
+  if (dtype == DType::kString) return Tensor::Strings(json.at(1), json.at(2));
+  if (IsContainer(dtype)) {
+    std::vector<Tensor> items;
+    for (const Json& item : json.at(2)) items.push_back(ReadTensor(container, item));
+    if (dtype == DType::kSequence) return Tensor::Sequence(std::move(items));
+    return Tensor::Optional(items.empty() ? std::nullopt : std::optional(items[0]));
+  }
   const Container::Section& section = container.Get(json.at(2).get<std::string>());
   return {DTypeNumbered(json.at(0)), json.at(1), section.bytes, section.owner};
 }
@@ -83,15 +103,21 @@ Tensor ReadTensor(const Container& container, const Json& json) {
 template <size_t kIndex = 0>
 Attribute ReadAttribute(const Container& container, size_t index, const Json& json) {
   using T = std::variant_alternative_t<kIndex, Attribute>;
+  if constexpr (kIndex + 1 < std::variant_size_v<Attribute>) {
+    if (index != kIndex) return ReadAttribute<kIndex + 1>(container, index, json);
+  }
   if constexpr (std::is_same_v<T, Tensor>) {
     return ReadTensor(container, json);
+  } else if constexpr (std::is_same_v<T, Subgraph>) {
+    return std::make_shared<const Graph>(ReadGraph(container, json));
   } else {
-    return index == kIndex ? json.get<T>() : ReadAttribute<kIndex + 1>(container, index, json);
+    return json.get<T>();
   }
 }
 
 Graph ReadGraph(const Container& container, const Json& json) {
   Graph graph;
+  graph.captures = json.at("captures");
   for (const Json& value : json.at("values")) {
     value.is_null() ? graph.NewValue() : graph.Constant(ReadTensor(container, value));
   }
@@ -128,7 +154,8 @@ Graph ReadGraph(const Container& container, const Json& json) {
 }  // namespace
 
 void SaveGraph(const Graph& graph, Container& container) {
-  container.Keep("graph", Json::to_cbor(GraphWriter(graph, container).Write()));
+  size_t tensors = 0;
+  container.Keep("graph", Json::to_cbor(GraphWriter(graph, container, tensors).Write()));
 }
 
 Graph LoadGraph(const Container& container) {

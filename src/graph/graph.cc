@@ -22,6 +22,35 @@ void Value::SetConstant(Tensor tensor) {
   constant = std::move(tensor);
 }
 
+ValueId Emitter::Emit(std::string type, std::vector<ValueId> inputs, Attributes attributes) {
+  return Add({std::move(type), std::move(inputs), {0}, std::move(attributes)})[0];
+}
+
+std::vector<ValueId> Emitter::Inline(const Graph& body, std::span<const ValueId> inputs) {
+  if (inputs.size() != body.inputs.size())
+    throw DataError("a body takes {} inputs, but is given {}", body.inputs.size(), inputs.size());
+  std::vector<ValueId> copies(body.values.size(), kNoValue);
+  for (size_t i = 0; i < inputs.size(); ++i) copies[body.inputs[i].value] = inputs[i];
+  const auto copy_of = [&](ValueId id) {
+    if (id == kNoValue) return id;
+    if (copies[id] == kNoValue && body.values[id].is_constant())
+      copies[id] = Constant(body.values[id].constant);
+    return copies[id];
+  };
+  for (const Node& node : body.nodes) {
+    Node copy = node;
+    for (ValueId& id : copy.inputs) id = copy_of(id);
+    const std::vector<ValueId> outputs = At(node.Label(), [&] { return Add(std::move(copy)); });
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (node.outputs[i] != kNoValue) copies[node.outputs[i]] = outputs[i];
+    }
+  }
+  std::vector<ValueId> outputs;
+  outputs.reserve(body.outputs.size());
+  for (const Graph::Port& output : body.outputs) outputs.push_back(copy_of(output.value));
+  return outputs;
+}
+
 ValueId Emitter::Ints(const std::vector<int64_t>& elements) {
   return Constant(IntVector(elements));
 }
@@ -46,10 +75,21 @@ ValueId Graph::Constant(Tensor tensor) {
   return id;
 }
 
-ValueId Graph::Emit(std::string type, std::vector<ValueId> inputs, Attributes attributes) {
-  const ValueId output = NewValue();
-  nodes.push_back({std::move(type), std::move(inputs), {output}, std::move(attributes)});
-  return output;
+std::vector<ValueId> Graph::Add(Node node) {
+  for (ValueId& id : node.outputs) id = id == kNoValue ? id : NewValue();
+  return nodes.emplace_back(std::move(node)).outputs;
+}
+
+void EditSubgraphs(Graph& graph, const std::function<void(Graph&)>& edit) {
+  for (Node& node : graph.nodes) {
+    for (auto& [key, attribute] : node.attributes) {
+      auto* body = std::get_if<Subgraph>(&attribute);
+      if (body == nullptr) continue;
+      auto copy = std::make_shared<Graph>(**body);
+      At(node.Label(), [&] { edit(*copy); });
+      *body = std::move(copy);
+    }
+  }
 }
 
 void Graph::RemoveUnused() {

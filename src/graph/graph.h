@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <string>
@@ -35,12 +36,13 @@ class Emitter {
  public:
   virtual ~Emitter() = default;
   virtual ValueId Constant(Tensor tensor) = 0;
-  // Adds a node with one output, in the newest opset, and returns that output.
-  virtual ValueId Emit(std::string type, std::vector<ValueId> inputs, Attributes attributes) = 0;
+  // Adds a node as it is, with a new value for each output that is not kNoValue.
+  virtual std::vector<ValueId> Add(Node node) = 0;
 
-  ValueId Emit(std::string type, std::vector<ValueId> inputs) {
-    return Emit(std::move(type), std::move(inputs), {});
-  }
+  // Adds a copy of all nodes of `body`, and returns its outputs.
+  std::vector<ValueId> Inline(const Graph& body, std::span<const ValueId> inputs);
+  // Adds a node with one output, in the newest opset, and returns that output.
+  ValueId Emit(std::string type, std::vector<ValueId> inputs, Attributes attributes = {});
   ValueId Ints(const std::vector<int64_t>& elements);
   ValueId Int(int64_t scalar);
   ValueId Float(float scalar);
@@ -56,16 +58,21 @@ struct Graph final : Emitter {
   std::vector<Node> nodes;   // Each after those whose outputs it reads.
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  // A subgraph is closed: the outer values that it reads are this many last inputs, both of itself
+  // and of its node.
+  size_t captures = 0;
 
   ValueId NewValue(std::string name = {});
   ValueId AddInput(const std::string& name, DType dtype, const Shape& shape);
   ValueId Constant(Tensor tensor) override;
-  using Emitter::Emit;
-  ValueId Emit(std::string type, std::vector<ValueId> inputs, Attributes attributes) override;
+  std::vector<ValueId> Add(Node node) override;
 
   // Drops the nodes and constants that no output depends on.
   void RemoveUnused();
 };
+
+// Replaces each subgraph of each node by a copy that `edit` has changed.
+void EditSubgraphs(Graph& graph, const std::function<void(Graph&)>& edit);
 
 // A line per node, with the types of its outputs.
 std::string format_as(const Graph& graph);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,11 +17,14 @@ using ValueId = int32_t;
 // An optional input or output that is left out.
 inline constexpr ValueId kNoValue = -1;
 
-inline constexpr int kOldestOpset = 7;
+inline constexpr int kOldestOpset = 1;
 inline constexpr int kNewestOpset = 27;
 
-using Attribute =
-    std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>, Tensor>;
+struct Graph;
+using Subgraph = std::shared_ptr<const Graph>;
+
+using Attribute = std::variant<int64_t, float, std::string, std::vector<int64_t>,
+                               std::vector<float>, std::vector<std::string>, Tensor, Subgraph>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 // A node is data, kept as it was read. Its operator gives it a meaning.

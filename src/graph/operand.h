@@ -17,6 +17,9 @@ struct Operand {
   std::byte* data = nullptr;
   // While compiling: the elements of a small integer tensor that is made from sizes.
   const Shape* symbolic = nullptr;
+  // While compiling: what all items of a container have in common, if that is known.
+  DType item_dtype = DType::kUnknown;
+  int item_rank = 0;
 
   static Operand Of(const Tensor& tensor);
 
@@ -47,6 +50,8 @@ struct Operand {
   }
 
   Tensor Copy() const;
+  // Shares the elements, and does not keep them alive.
+  Tensor View() const;
 
   void Set(DType new_dtype, const Shape& new_shape) {
     dtype = new_dtype;

@@ -1,3 +1,4 @@
+#include <absl/strings/str_replace.h>
 #include <fmt/ranges.h>
 
 #include "graph/graph.h"
@@ -20,9 +21,12 @@ std::string Describe(const Graph& graph, ValueId id) {
 
 std::string Describe(const Attribute& attribute) {
   return std::visit(
-      []<class T>(const T& value) {
+      []<class T>(const T& value) -> std::string {
         if constexpr (std::is_same_v<T, Tensor>) {
           return format_as(Operand::Of(value));
+        } else if constexpr (std::is_same_v<T, Subgraph>) {
+          const std::string lines = absl::StrReplaceAll("\n" + format_as(*value), {{"\n", "\n  "}});
+          return fmt::format("{{{}}}", lines);
         } else {
           return fmt::format("{}", value);
         }

@@ -2,9 +2,6 @@
 
 #include <array>
 #include <bit>
-#include <cmath>
-#include <cstring>
-#include <limits>
 
 #include "base/buffer.h"
 #include "base/sizes.h"
@@ -12,57 +9,80 @@
 namespace ingot {
 namespace {
 
-constexpr std::array<std::string_view, 17> kNames = {
-    "unknown", "float32", "uint8",   "int8",   "uint16", "int16", "int32", "int64",   "",
-    "bool",    "float16", "float64", "uint32", "uint64", "",      "",      "bfloat16"};
+enum Kind : uint8_t { kOther, kInteger, kFloating };
 
-template <class To, class From>
-To ConvertOne(From x) {
-  using Limits = std::numeric_limits<To>;
-  if constexpr (std::is_class_v<From>) {
-    return ConvertOne<To>(static_cast<float>(x));
-  } else if constexpr (std::is_class_v<To>) {
-    return To(static_cast<float>(x));
-  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
-                       !std::is_same_v<To, bool>) {
-    if (std::isnan(x)) return 0;
-    if (x <= static_cast<From>(Limits::min())) return Limits::min();
-    return x >= static_cast<From>(Limits::max()) ? Limits::max() : static_cast<To>(x);
-  } else {
-    return static_cast<To>(x);
-  }
+struct Description {
+  std::string_view name;
+  uint8_t bits;
+  Kind kind;
+};
+
+// By ONNX's number. The gaps are the complex types, on which no operator computes.
+constexpr auto kElements = std::to_array<Description>({
+    {"unknown"},
+    {"float32", 32, kFloating},
+    {"uint8", 8, kInteger},
+    {"int8", 8, kInteger},
+    {"uint16", 16, kInteger},
+    {"int16", 16, kInteger},
+    {"int32", 32, kInteger},
+    {"int64", 64, kInteger},
+    {"string", 8 * sizeof(StringElement)},
+    {"bool", 8, kInteger},
+    {"float16", 16, kFloating},
+    {"float64", 64, kFloating},
+    {"uint32", 32, kInteger},
+    {"uint64", 64, kInteger},
+    {},
+    {},
+    {"bfloat16", 16, kFloating},
+    {"float8_e4m3fn", 8, kFloating},
+    {"float8_e4m3fnuz", 8, kFloating},
+    {"float8_e5m2", 8, kFloating},
+    {"float8_e5m2fnuz", 8, kFloating},
+    {"uint4", 4, kInteger},
+    {"int4", 4, kInteger},
+    {"float4_e2m1fn", 4, kFloating},
+    {"float8_e8m0fnu", 8, kFloating},
+    {"uint2", 2, kInteger},
+    {"int2", 2, kInteger},
+});
+
+Description Describe(DType dtype) {
+  if (IsContainer(dtype)) return {dtype == DType::kSequence ? "sequence" : "optional"};
+  return kElements.at(static_cast<size_t>(dtype));
+}
+
+Tensor Container(DType dtype, std::vector<Tensor> items) {
+  const auto owner = std::make_shared<std::vector<Tensor>>(std::move(items));
+  return {dtype, {std::ssize(*owner)}, std::as_bytes(std::span(*owner)), owner};
 }
 
 }  // namespace
 
-Float16::Float16(float value) : bits(std::bit_cast<uint16_t>(static_cast<_Float16>(value))) {}
-Float16::operator float() const { return static_cast<float>(std::bit_cast<_Float16>(bits)); }
-
-// Rounds to the nearest, and to even at a tie.
-BFloat16::BFloat16(float value) {
-  const auto wide = std::bit_cast<uint32_t>(value);
-  bits = (std::isnan(value) ? wide | 0x400000U : wide + 0x7FFFU + (wide >> 16 & 1U)) >> 16;
-}
-BFloat16::operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
-
-std::string_view Name(DType dtype) { return kNames.at(static_cast<size_t>(dtype)); }
+std::string_view Name(DType dtype) { return Describe(dtype).name; }
+size_t BitSize(DType dtype) { return Describe(dtype).bits; }
+bool IsFloating(DType dtype) { return Describe(dtype).kind == kFloating; }
+bool IsInteger(DType dtype) { return Describe(dtype).kind == kInteger; }
+bool IsHalf(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBFloat16; }
 
 DType DTypeNumbered(int64_t number) {
-  if (number <= 0 || number >= std::ssize(kNames) || kNames[number].empty()) {
+  if (number <= 0 || number >= std::ssize(kElements) || kElements[number].name.empty()) {
     throw DataError("ONNX's element type {} is not supported", number);
   }
   return static_cast<DType>(number);
 }
 
-size_t ByteSize(DType dtype) {
-  size_t size = 0;
-  VisitAny(dtype, [&](auto element) { size = sizeof(element); });
-  return size;
+DType ParseDType(std::string_view name) {
+  const auto* found = std::ranges::find(kElements, name, &Description::name);
+  if (found == kElements.end() || found->bits == 0)
+    throw DataError("the element type {} is not supported", name);
+  return static_cast<DType>(found - kElements.begin());
 }
 
-bool IsFloating(DType dtype) {
-  return dtype == DType::kFloat32 || dtype == DType::kFloat64 || dtype == DType::kFloat16 ||
-         dtype == DType::kBFloat16;
+size_t ByteSize(DType dtype) {
+  if (dtype == DType::kUnknown) throw DataError("an element type is not known");
+  return IsContainer(dtype) ? sizeof(Tensor) : DivideUp<size_t>(BitSize(dtype), 8);
 }
 
 size_t CheckedByteSize(DType dtype, std::span<const int64_t> shape) {
@@ -88,25 +108,34 @@ Tensor::Tensor(DType dtype, std::vector<int64_t> shape, std::span<const std::byt
   if (bytes.size() != needed) {
     throw DataError("its type and shape need {} bytes, but it has {}", needed, bytes.size());
   }
-  if (bytes.empty() || std::bit_cast<uintptr_t>(bytes.data()) % ByteSize(dtype_) != 0) {
+  const size_t alignment = std::min(ByteSize(dtype_), alignof(Tensor));
+  if (bytes.empty() || std::bit_cast<uintptr_t>(bytes.data()) % alignment != 0) {
     const Tensor aligned(dtype_, shape_);
     std::ranges::copy(bytes, aligned.mutable_data());
     *this = aligned;
   }
 }
 
-void Convert(DType from, const void* in, size_t count, DType to, void* out) {
-  // A file's bools may hold any byte, so they are read as bytes.
-  const bool from_bool = from == DType::kBool;
-  VisitAny(from_bool ? DType::kUint8 : from, [&]<class From>(From) {
-    VisitAny(to, [&]<class To>(To) {
-      const auto* source = static_cast<const From*>(in);
-      std::transform(source, source + count, static_cast<To*>(out), [&](From x) {
-        if constexpr (std::is_same_v<From, uint8_t>) x = from_bool ? x != 0 : x;
-        return ConvertOne<To>(x);
-      });
-    });
-  });
+Tensor Tensor::Strings(std::vector<int64_t> shape, std::vector<std::string> strings) {
+  struct Pool {
+    std::vector<std::string> strings;
+    std::vector<StringElement> elements;
+  };
+  const auto pool = std::make_shared<Pool>(std::move(strings));
+  for (const std::string& text : pool->strings) pool->elements.push_back(&text);
+  return {DType::kString, std::move(shape), std::as_bytes(std::span(pool->elements)), pool};
+}
+
+Tensor Tensor::Sequence(std::vector<Tensor> items) {
+  return Container(DType::kSequence, std::move(items));
+}
+
+Tensor Tensor::Optional(std::optional<Tensor> item) {
+  return Container(DType::kOptional, item ? std::vector{*item} : std::vector<Tensor>());
+}
+
+std::string_view Tensor::string(size_t index) const {
+  return TextOf(elements<StringElement>()[index]);
 }
 
 Tensor Converted(const Tensor& tensor, DType to) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string>
 #include <type_traits>
 
 #include "base/error.h"
@@ -11,24 +12,17 @@
 
 namespace ingot {
 
-// The two 16-bit float formats, which are stored and converted but not computed in.
-struct Float16 {
-  Float16() = default;
-  explicit Float16(float value);
-  explicit operator float() const;
-  uint16_t bits;
-};
-
-struct BFloat16 {
-  BFloat16() = default;
-  explicit BFloat16(float value);
-  explicit operator float() const;
-  uint16_t bits;
-};
+// A string element points into the pool of some Tensor, so operators move it as they do a number.
+// Null is the empty string.
+using StringElement = const std::string*;
+inline std::string_view TextOf(StringElement element) {
+  return element != nullptr ? *element : std::string_view();
+}
 
 template <class T>
 constexpr DType DTypeOf() {
   if constexpr (std::is_same_v<T, float>) return DType::kFloat32;
+  if constexpr (std::is_same_v<T, double>) return DType::kFloat64;
   if constexpr (std::is_same_v<T, int32_t>) return DType::kInt32;
   if constexpr (std::is_same_v<T, int64_t>) return DType::kInt64;
   if constexpr (std::is_same_v<T, uint8_t>) return DType::kUint8;
@@ -66,22 +60,29 @@ void VisitNumber(DType dtype, const Visitor& visitor) {
   }
 }
 
-template <class Visitor>
-void VisitAny(DType dtype, const Visitor& visitor) {
-  if (dtype == DType::kBool) return visitor(bool());
-  if (dtype == DType::kFloat16) return visitor(Float16());
-  if (dtype == DType::kBFloat16) return visitor(BFloat16());
-  VisitNumber(dtype, visitor);
-}
-
-// Refuses a number that is not one of DType's.
+// Refuses a number that is not one of an element type.
 DType DTypeNumbered(int64_t number);
+// As ONNX stores it.
+size_t BitSize(DType dtype);
 bool IsFloating(DType dtype);
+bool IsHalf(DType dtype);
+// Bool too.
+bool IsInteger(DType dtype);
+inline bool IsNumeric(DType dtype) { return IsFloating(dtype) || IsInteger(dtype); }
+inline bool IsContainer(DType dtype) { return dtype >= DType::kSequence; }
 // Refuses a negative size or an overflow.
 size_t CheckedByteSize(DType dtype, std::span<const int64_t> shape);
 
-// Converts `count` elements as ONNX's Cast does; floats out of an integer's range saturate.
-void Convert(DType from, const void* in, size_t count, DType to, void* out);
+// What becomes of a number that an 8-bit float cannot hold.
+struct Narrowing {
+  enum class Round { kUp, kDown, kNearest };
+
+  bool saturate = true;
+  Round power_of_two = Round::kUp;  // For float8_e8m0fnu.
+};
+
+// Converts `count` numbers as ONNX's Cast does; floats out of a whole-byte integer's range saturate.
+void Convert(DType from, const void* in, size_t count, DType to, void* out, Narrowing = {});
 Tensor Converted(const Tensor& tensor, DType to);
 
 template <class T>

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/unique_names.h"
+#include "graph/tensors.h"
 
 namespace ingot {
 namespace {
@@ -21,7 +22,12 @@ struct Shared {
 void Declare(const TensorInfo& info, onnx::ValueInfoProto& proto) {
   proto.set_name(info.name);
   if (info.dtype == DType::kUnknown) return;
-  auto& type = *proto.mutable_type()->mutable_tensor_type();
+  onnx::TypeProto* inner = proto.mutable_type();
+  for (const DType container : info.containers) {
+    inner = container == DType::kSequence ? inner->mutable_sequence_type()->mutable_elem_type()
+                                          : inner->mutable_optional_type()->mutable_elem_type();
+  }
+  auto& type = *inner->mutable_tensor_type();
   type.set_elem_type(static_cast<int>(info.dtype));
   if (!info.shape) return;
   auto& shape = *type.mutable_shape();
@@ -56,6 +62,16 @@ class GraphWriter {
   }
 
  private:
+  void WriteSubgraph(std::span<const std::string> captures) {
+    const size_t own = graph_.inputs.size() - captures.size();
+    for (size_t i = 0; i < graph_.inputs.size(); ++i) {
+      const auto& [name, id] = graph_.inputs[i];
+      names_[id] = i < own ? shared_.value_names.Take(name.empty() ? "input" : name) : captures[i - own];
+      if (i < own) Declare(InfoOf(id, names_[id]), *proto_.add_input());
+    }
+    WriteBody(/*own_inputs=*/own);
+  }
+
   void NameAxes(const TensorInfo& info, const Value& value) {
     if (!info.shape || info.shape->size() != value.rank()) return;
     for (size_t axis = 0; axis < value.rank(); ++axis) {
@@ -65,11 +81,14 @@ class GraphWriter {
     }
   }
 
-  void WriteBody() {
+  void WriteBody(size_t own_inputs = SIZE_MAX) {
+    const auto inputs = std::span(graph_.inputs).first(std::min(own_inputs, graph_.inputs.size()));
     // An output names its value, unless that has a name already or is not made by a node.
     std::vector<std::string> ports;
     for (const auto& [name, id] : graph_.outputs) {
-      const bool is_itself = !name.empty() && names_[id] == name;
+      const bool is_captured = std::ranges::count(graph_.inputs, id, &Graph::Port::value) >
+                               std::ranges::count(inputs, id, &Graph::Port::value);
+      const bool is_itself = !name.empty() && names_[id] == name && !is_captured;
       ports.push_back(is_itself ? name : shared_.value_names.Take(name.empty() ? "output" : name));
       if (names_[id].empty() && !graph_.values[id].is_constant()) names_[id] = ports.back();
     }
@@ -98,9 +117,9 @@ class GraphWriter {
     if (!domain.empty()) proto.set_domain(domain);
     proto.set_name(shared_.node_names.Take(node.name.empty() ? proto.op_type() : node.name));
 
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      proto.add_input(NameOf(node.inputs[i], fmt::format("{}/input_{}", proto.name(), i)));
-    }
+    std::vector<std::string> inputs;
+    for (const ValueId id : node.inputs)
+      inputs.push_back(NameOf(id, fmt::format("{}/input_{}", proto.name(), inputs.size())));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const ValueId id = node.outputs[i];
       proto.add_output(NameOf(id, fmt::format("{}/output_{}", proto.name(), i)));
@@ -109,13 +128,31 @@ class GraphWriter {
         Declare(InfoOf(id, names_[id]), *proto_.add_value_info());
       }
     }
+    size_t captures = 0;
     for (const auto& [key, value] : node.attributes) {
+      if (key.starts_with("ingot.")) continue;
       onnx::AttributeProto& attribute = *proto.add_attribute();
       attribute.set_name(key);
-      std::visit([&](const auto& held) { Set(attribute, held); }, value);
+      std::visit(
+          [&]<class T>(const T& held) {
+            if constexpr (std::is_same_v<T, Subgraph>) {
+              captures = held->captures;
+              attribute.set_type(onnx::AttributeProto::GRAPH);
+              attribute.mutable_g()->set_name(key);
+              GraphWriter(shared_, *held, *attribute.mutable_g()).WriteSubgraph(std::span(inputs).last(captures));
+            } else {
+              Set(attribute, held);
+            }
+          },
+          value);
     }
+    proto.mutable_input()->Assign(inputs.begin(), inputs.end() - captures);
   }
 
+  static void Set(onnx::AttributeProto& attribute, const std::vector<std::string>& texts) {
+    attribute.set_type(onnx::AttributeProto::STRINGS);
+    attribute.mutable_strings()->Assign(texts.begin(), texts.end());
+  }
   static void Set(onnx::AttributeProto& attribute, int64_t number) {
     attribute.set_type(onnx::AttributeProto::INT);
     attribute.set_i(number);
@@ -144,7 +181,13 @@ class GraphWriter {
   void WriteTensor(const Tensor& tensor, onnx::TensorProto& proto) {
     proto.set_data_type(static_cast<int>(tensor.dtype()));
     proto.mutable_dims()->Assign(tensor.shape().begin(), tensor.shape().end());
-    shared_.document.SetData(proto, {tensor.bytes(), std::make_shared<Tensor>(tensor)});
+    if (tensor.dtype() == DType::kString) {
+      for (size_t i = 0; i < Operand::Of(tensor).count(); ++i) proto.add_string_data(tensor.string(i));
+      return;
+    }
+    if (IsContainer(tensor.dtype())) throw DataError("ONNX has no constant {}", Name(tensor.dtype()));
+    const auto stored = std::make_shared<Tensor>(ToStored(tensor));
+    shared_.document.SetData(proto, {stored->bytes(), stored});
   }
 
   // A constant is written when it is first named.
@@ -163,6 +206,10 @@ class GraphWriter {
 
   TensorInfo InfoOf(ValueId id, const std::string& name) const {
     const Value& value = graph_.values[id];
+    if (IsContainer(value.dtype)) {
+      if (IsContainer(value.item_dtype)) return {name};
+      return {name, value.item_dtype, std::vector<TensorInfo::Size>(value.item_rank, ""), {value.dtype}};
+    }
     TensorInfo info{name, value.dtype, std::vector<TensorInfo::Size>()};
     for (const Dim& dim : value.shape) {
       const auto axis = shared_.axis_names.find(dim.is_symbol() ? dim.symbols()[0] : 0);

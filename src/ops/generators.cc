@@ -124,7 +124,7 @@ std::optional<Shape> SizesRead(const Node& node, Inputs in) {
 
 void AddGenerators(Registry& registry) {
   for (const char* type : {"Shape", "Size", "ingot.Sizes"}) {
-    registry.Add<ReadSizes>(type, {.reads_shapes_only = true});
+    registry.Add<ReadSizes>(type, {.reads_shapes_only = true, .takes_halves = true});
   }
   registry.Add<ConstantOfShape>("ConstantOfShape");
   registry.Add<Range>("Range");

@@ -1,8 +1,9 @@
 #include "ops/operator.h"
 
 #include <algorithm>
+#include <ranges>
 
-#include "base/error.h"
+#include "graph/tensors.h"
 #include "ops/registry.h"
 
 namespace ingot {
@@ -24,19 +25,51 @@ const OperatorKind* Registry::Find(std::string_view type) const {
   return found == kinds_.end() ? nullptr : &found->second;
 }
 
-const OperatorKind* FindOperator(std::string_view type) {
+std::vector<std::string> Registry::Types() const {
+  const auto types = std::views::keys(kinds_);
+  return {types.begin(), types.end()};
+}
+
+void Registry::RequireTensors(Inputs in) {
+  for (size_t i = 0; i < in.size(); ++i) {
+    if (in.Find(i) != nullptr && IsContainer(in[i].dtype))
+      throw DataError("input {} must be a tensor, but is a {}", i + 1, Name(in[i].dtype));
+  }
+}
+
+static const Registry& AllOperators() {
   static const Registry kRegistry = [] {
     Registry registry;
-    for (const auto add : {AddAttention, AddBinary, AddCompress, AddConvolution, AddExperts,
-                           AddQuantised, AddGathers, AddGenerators, AddMovement, AddNorms,
-                           AddProducts, AddReductions, AddRelativePositions, AddUnary, AddViews}) {
+    for (const auto add : {
+             AddAttention,
+             AddBinary,
+             AddCasts,
+             AddCompress,
+             AddContainers,
+             AddControlFlow,
+             AddConvolution,
+             AddExperts,
+             AddGathers,
+             AddGenerators,
+             AddMovement,
+             AddNorms,
+             AddProducts,
+             AddQuantised,
+             AddReductions,
+             AddRelativePositions,
+             AddUnary,
+             AddViews,
+         }) {
       add(registry);
     }
     for (const auto add : {AddChannelNorms, AddPooling, AddResize}) add(registry);
     return registry;
   }();
-  return kRegistry.Find(type);
+  return kRegistry;
 }
+
+const OperatorKind* FindOperator(std::string_view type) { return AllOperators().Find(type); }
+std::vector<std::string> OperatorTypes() { return AllOperators().Types(); }
 
 std::vector<Tensor> Evaluate(Threads& threads, const Node& node, std::span<const Tensor> inputs) {
   std::vector<Operand> operands(inputs.size() + node.outputs.size());
@@ -53,6 +86,7 @@ std::vector<Tensor> Evaluate(Threads& threads, const Node& node, std::span<const
   const OperatorKind& kind = *FindOperator(node.type);
   const auto op = kind.bind(node);
   op->Infer(Inputs(in), Outputs(out));
+  if (kind.traits.makes_outputs) return op->Make(threads, Inputs(in));
   std::vector<Tensor> results(out.size());
   for (size_t i = 0; i < out.size(); ++i) {
     if (out[i] == nullptr || !out[i]->known()) continue;
@@ -66,6 +100,10 @@ std::vector<Tensor> Evaluate(Threads& threads, const Node& node, std::span<const
   const auto has_elements = [](const Tensor& result) { return !result.bytes().empty(); };
   if (!kind.traits.is_view && std::ranges::any_of(results, has_elements)) {
     op->Run(threads, Inputs(in), Outputs(out));
+  }
+  // So far, strings point into the inputs.
+  for (Tensor& result : results) {
+    if (result.dtype() == DType::kString) result = Operand::Of(result).Copy();
   }
   return results;
 }

@@ -50,18 +50,37 @@ struct Traits {
   // Reads the shapes of its inputs but not their elements.
   bool reads_shapes_only = false;
 
+  // Sizes and owns its outputs: Make() is called in place of Run().
+  bool makes_outputs = false;
+  // Its inputs may be sequences and optionals.
+  bool takes_containers = false;
+  // Handles 16-bit floats itself. Any other operator is given them as float32.
+  bool takes_halves = false;
+  // Is neither folded nor merged with its twin.
+  bool is_random = false;
+  // Has subgraphs, so only a plan can run it.
+  bool has_bodies = false;
+
   static bool Has(uint32_t mask, size_t input) {
     return mask == kEvery || (input < 32 && (mask >> input & 1U) != 0);
   }
 };
 
+// A subgraph that is ready to run. Its outputs own their elements.
+using Body = std::function<std::vector<Tensor>(Threads&, std::span<const Tensor> inputs)>;
+using BodyPlanner = absl::FunctionRef<Body(const Graph&)>;
+
 class Operator {
  public:
   virtual ~Operator() = default;
-  // Sets the type and shape of each output, and refuses inputs that Run() could not take.
+  // Sets the type and shape of each output, and refuses inputs that Run() could not take. An
+  // operator that makes its outputs gives what it can tell beforehand, and may leave some unknown.
   virtual void Infer(Inputs in, Outputs out) const = 0;
   // Fills the outputs, of which at least one is not empty.
   virtual void Run(Threads& threads, Inputs in, Outputs out) const = 0;
+  // Returns each output that the operator has, with elements of its own.
+  virtual std::vector<Tensor> Make(Threads& threads, Inputs in) const = 0;
+  virtual void PlanBodies(BodyPlanner plan) = 0;
 };
 
 struct OperatorKind {
@@ -71,6 +90,9 @@ struct OperatorKind {
 
 // Null if there is no such operator.
 const OperatorKind* FindOperator(std::string_view type);
+
+// The types of all operators, in alphabetical order.
+std::vector<std::string> OperatorTypes();
 
 // Runs one node on tensors, outside any plan. An empty Tensor is an input that is left out.
 std::vector<Tensor> Evaluate(Threads& threads, const Node& node, std::span<const Tensor> inputs);

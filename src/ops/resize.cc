@@ -147,7 +147,7 @@ struct Resize {
   }
 
   void Infer(Inputs in, Outputs out) const {
-    VisitAny(in[0].dtype, [](auto) {});
+    VisitNumber(in[0].dtype, [](auto) {});
     out[0].Set(in[0].dtype, in[0].shape);
     for (const Scaling& scaling : Scalings(in)) out[0].shape[scaling.axis] = scaling.size;
   }

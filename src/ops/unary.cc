@@ -76,19 +76,6 @@ struct Activate {
   }
 };
 
-struct Cast {
-  DType to;
-
-  explicit Cast(const Node& node) : to(DTypeNumbered(node.Int("to"))) {}
-  void Infer(Inputs in, Outputs out) const { out[0].Set(to, in[0].shape); }
-  void Run(Threads& threads, Inputs in, Outputs out) const {
-    threads.ParallelRanges(in[0].count(), kElementGrain, [&](size_t first, size_t end) {
-      Convert(in[0].dtype, in[0].data + first * ByteSize(in[0].dtype), end - first, to,
-              out[0].data + first * ByteSize(to));
-    });
-  }
-};
-
 constexpr auto kAbs = [](auto x) { return x > 0 ? x : 0 - x; };
 constexpr auto kNeg = [](auto x) { return -x; };
 constexpr auto kSign = []<class T>(T x) { return x > 0 ? T{1} : x <= 0 && x != 0 ? T(-1) : x; };
@@ -133,7 +120,6 @@ void AddUnary(Registry& registry) {
   registry.Add<OfReal<kSin>>("Sin", kTraits);
   registry.Add<OfReal<kSqrt>>("Sqrt", kTraits);
   registry.Add<Not>("Not", kTraits);
-  registry.Add<Cast>("Cast", kTraits);
   for (const char* type : {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh"}) {
     registry.Add<Activate>(type, kTraits);
   }

@@ -14,7 +14,11 @@ struct View {
 };
 
 struct Identity : View {
-  void Infer(Inputs in, Outputs out) const { out[0].Set(in[0].dtype, in[0].shape); }
+  void Infer(Inputs in, Outputs out) const {
+    out[0].Set(in[0].dtype, in[0].shape);
+    out[0].item_dtype = in[0].item_dtype;
+    out[0].item_rank = in[0].item_rank;
+  }
 };
 
 struct Reshape : View {
@@ -103,7 +107,7 @@ struct Unsqueeze : View {
 
 void AddViews(Registry& registry) {
   constexpr Traits kTraits{.copies = 1, .is_view = true};
-  registry.Add<Identity>("Identity", kTraits);
+  registry.Add<Identity>("Identity", {.copies = 1, .is_view = true, .takes_containers = true, .takes_halves = true});
   registry.Add<Reshape>("Reshape", kTraits);
   registry.Add<Flatten>("Flatten", kTraits);
   registry.Add<Squeeze>("Squeeze", kTraits);

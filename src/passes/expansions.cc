@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "graph/tensors.h"
+#include "onnx/function_bodies.h"
 #include "ops/attention.h"
+#include "ops/operator.h"
 #include "passes/heads.h"
 #include "passes/rules.h"
 
@@ -18,13 +20,25 @@ Replacement Constant(Rewriter& graph, const Node& node) {
   if (const auto* numbers = node.Find<std::vector<float>>("value_floats")) {
     return {graph.Constant(MakeTensor<float>({std::ssize(*numbers)}, *numbers))};
   }
-  throw DataError("only dense numeric constants are supported");
+  if (const auto* text = node.Find<std::string>("value_string"))
+    return {graph.Constant(Tensor::Strings({}, {*text}))};
+  if (const auto* texts = node.Find<std::vector<std::string>>("value_strings"))
+    return {graph.Constant(Tensor::Strings({std::ssize(*texts)}, *texts))};
+  if (const auto* tensor = node.Find<Tensor>("sparse_value")) return {graph.Constant(*tensor)};
+  throw DataError("the constant has no value");
 }
 
 Replacement CastLike(Rewriter& graph, const Node& node) {
   const Value& like = graph[node.Needed(1)];
   if (!like.known()) return {};
-  return {graph.Emit("Cast", {node.input(0)}, {{"to", static_cast<int64_t>(like.dtype)}})};
+  Attributes attributes = node.attributes;
+  attributes["to"] = static_cast<int64_t>(like.dtype);
+  return {graph.Emit("Cast", {node.input(0)}, attributes)};
+}
+
+Replacement CastToStrings(Rewriter& graph, const Node& node) {
+  if (node.Int("to") != static_cast<int64_t>(DType::kString)) return {};
+  return {graph.Emit("ingot.ToStrings", node.inputs)};
 }
 
 Replacement Dropout(Rewriter& graph, const Node& node) {
@@ -133,19 +147,39 @@ Replacement RotaryEmbedding(Rewriter& graph, const Node& node) {
   return {is_split ? SplitHeads(graph, joined, graph[x].shape[1].value(), size.value()) : joined};
 }
 
+// For an operator that ingot does not have, and for the forms that its own refuses.
+Replacement FunctionBody(Rewriter& graph, const Node& node) {
+  const bool has_operator = FindOperator(node.type) != nullptr;
+  std::vector<const Operand*> inputs;
+  for (const ValueId id : node.inputs) inputs.push_back(id == kNoValue ? nullptr : &graph[id]);
+  if (has_operator && !graph.WasRefused(node)) return {};
+  const std::optional<Graph> body = FunctionBodyOf(node, inputs);
+  if (!body) return {};
+  try {
+    return graph.Inline(*body, node.inputs);
+  } catch (const Error&) {
+    if (has_operator) return {};  // Its own refusal is the clearer one.
+    throw;
+  }
+}
+
 }  // namespace
 
 Rules Expansions() {
-  Rules rules = {
+  Rules rules = HalfRules();
+  const Rules standard = {
       {"constant", {"Constant"}, Constant},
-      {"cast-like", {"CastLike"}, CastLike},
+      {"cast-like", {"CastLike"}, CastLike, /*repairs=*/true},
+{"cast-to-strings", {"Cast"}, CastToStrings, /*repairs=*/true},
       {"dropout", {"Dropout"}, Dropout},
       {"clip", {"Clip"}, Clip},
       {"gemm", {"Gemm"}, Gemm},
       {"swish", {"Swish"}, Swish},
       {"standard-attention", {"Attention"}, Attention},
       {"rotary-embedding", {"RotaryEmbedding", "com.microsoft.RotaryEmbedding"}, RotaryEmbedding}};
+  std::ranges::copy(standard, std::back_inserter(rules));
   std::ranges::move(OnnxRuntimeExpansions(), std::back_inserter(rules));
+  rules.push_back({"function-body", {}, FunctionBody, /*repairs=*/true});
   return rules;
 }
 

@@ -16,7 +16,7 @@ constexpr int64_t kMostSymbolic = 64;
 constexpr size_t kAlwaysFolded = size_t{1} << 20;
 
 bool IsSmallInteger(const Value& value) {
-  return value.known() && !IsFloating(value.dtype) && Concrete(value.shape) &&
+  return value.known() && IsInteger(value.dtype) && Concrete(value.shape) &&
          Count(value.shape).value() <= kMostSymbolic;
 }
 
@@ -70,14 +70,15 @@ class Deduction {
   }
 
   void Run(const Operator& op) {
-    if (!AllInputs([](const Value& value) { return value.known(); })) return;
+    if (!traits_.has_bodies && !AllInputs([](const Value& value) { return value.known(); })) return;
     const std::vector<const Operand*> in(in_.begin(), in_.end());
     const std::vector<Operand*> out(out_.begin(), out_.end());
     op.Infer(Inputs(in), Outputs(out));
-    for (size_t i = 0; i < out_.size(); ++i) {
+    for (size_t i = 0; i < out_.size() && !traits_.makes_outputs; ++i) {
       if (out_[i] != nullptr && !out_[i]->known()) throw DataError("there is no output {}", i + 1);
     }
-    if (Fold() || out_.size() != 1) return;
+    if (traits_.is_random || traits_.has_bodies || Fold()) return;
+    if (out_.size() != 1 || !IsNumeric(out_[0]->dtype)) return;
 
     Value& result = *out_[0];
     result.bounds = FindBounds();
@@ -102,11 +103,13 @@ class Deduction {
       allowed += 8 * inputs.back().bytes().size();
     }
     for (const Value* out : out_) {
-      if (out != nullptr && CheckedByteSize(out->dtype, out->sizes()) > allowed) return false;
+      const auto sizes = out != nullptr && out->known() ? Concrete(out->shape) : std::nullopt;
+      if (sizes && CheckedByteSize(out->dtype, *sizes) > allowed) return false;
     }
     std::vector<Tensor> results = Evaluate(threads_, node_, inputs);
     for (size_t i = 0; i < out_.size(); ++i) {
       if (out_[i] == nullptr) continue;
+      if (i >= results.size()) throw DataError("there is no output {}", i + 1);
       out_[i]->SetConstant(std::move(results[i]));
       MeasureConstant(*out_[i]);
     }
@@ -155,7 +158,7 @@ class Deduction {
     if (traits_.copies != 0) return CopiedElements();
     if (!traits_.elementwise || !AllInputs(IsSmallInteger)) return std::nullopt;
     std::optional<Shape> a = in_[0]->Ints();
-    if (node_.type == "Cast") return ByteSize(out_[0]->dtype) >= 4 ? a : std::nullopt;
+    if (node_.type == "Cast") return BitSize(out_[0]->dtype) >= 32 ? a : std::nullopt;
     const std::optional<Shape> b = in_.size() == 2 ? in_[1]->Ints() : std::nullopt;
     const auto lines_up = [&](const Shape& x) { return x.size() == 1 || x.size() == count; };
     if (!a || !b || !lines_up(*a) || !lines_up(*b)) return std::nullopt;
@@ -196,11 +199,12 @@ class Deduction {
     if (traits_.elementwise &&
         AllInputs([](const Value& value) { return value.bounds.low == value.bounds.high; })) {
       std::vector<Tensor> fills;
-      for (const Value* in : in_) fills.push_back(Scalar(in->dtype, in->bounds.low));
+      for (const Value* in : in_)
+        fills.push_back(in != nullptr ? Scalar(in->dtype, in->bounds.low) : Tensor());
       return BoundsOf(Evaluate(threads_, node_, fills)[0]);
     }
     // Floats may be NaN, which no bounds hold.
-    if (in_.size() < 2 || in_[1] == nullptr || IsFloating(in_[0]->dtype)) return {};
+    if (in_.size() < 2 || in_[0] == nullptr || in_[1] == nullptr || !IsInteger(in_[0]->dtype)) return {};
     const Bounds& a = in_[0]->bounds;
     const Bounds& b = in_[1]->bounds;
     if (node_.type == "Range" && in_[2]->bounds.low > 0)
@@ -222,7 +226,7 @@ class Deduction {
 }  // namespace
 
 void MeasureConstant(Value& value) {
-  if (value.count() == 0 || value.count() > kMostMeasured) return;
+  if (!IsNumeric(value.dtype) || value.count() == 0 || value.count() > kMostMeasured) return;
   std::vector<double> numbers(value.count());
   Convert(value.dtype, value.data, numbers.size(), DType::kFloat64, numbers.data());
   const bool is_exact = std::ranges::all_of(numbers, [&](double number) {
@@ -244,6 +248,9 @@ void Deduce(Threads& threads, Graph& graph, const Node& node) {
     Deduction(threads, graph, node, kind->traits).Run(*kind->bind(node));
   } catch (const NotKnownYet&) {
     forget();
+  } catch (const Error&) {
+    forget();
+    throw;
   }
 }
 

@@ -6,31 +6,34 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "ops/operator.h"
 #include "passes/facts.h"
+#include "passes/subgraphs.h"
 
 namespace ingot {
 
-RuleCounts Rewrite(Threads& threads, Graph& graph, const Rules& rules) {
+RuleCounts Rewrite(Threads& threads, Graph& graph, const Rules& rules, RuleCounts so_far) {
+  for (const Rule& rule : rules) so_far.try_emplace(rule.name);
+  Rewriting rewriting{threads, rules, std::move(so_far)};
+  rewriting.Run(graph);
+  return std::move(rewriting.counts);
+}
+
+void Rewriting::Run(Graph& graph) {
   // The graph is right after every sweep, so a bound on them can only cost speed.
   constexpr int kMostSweeps = 32;
   for (Value& value : graph.values) {
     if (value.is_constant()) MeasureConstant(value);
   }
   graph.RemoveUnused();
-  RuleCounts counts;
   for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
     const size_t before = graph.nodes.size();
-    if (!Rewriter(threads, graph, rules, counts).Sweep() && graph.nodes.size() == before) break;
+    if (!Rewriter(*this, graph).Sweep() && graph.nodes.size() == before) break;
   }
-  return counts;
 }
 
-Rewriter::Rewriter(Threads& threads, Graph& graph, const Rules& rules, RuleCounts& counts)
-    : threads_(threads),
-      graph_(graph),
-      rules_(rules),
-      counts_(counts),
-      uses_(graph.values.size()) {}
+Rewriter::Rewriter(Rewriting& rewriting, Graph& graph)
+    : rewriting_(rewriting), graph_(graph), uses_(graph.values.size()) {}
 
 bool Rewriter::Sweep() {
   for (const Node& node : graph_.nodes) CountReads(node, 1);
@@ -49,27 +52,46 @@ bool Rewriter::Sweep() {
 void Rewriter::Visit(Node node) {
   for (ValueId& id : node.inputs) id = Resolve(id);
   while (!node.inputs.empty() && node.inputs.back() == kNoValue) node.inputs.pop_back();
-  Deduce(threads_, graph_, node);
-  if (graph_.values[node.outputs[0]].is_constant()) return CountReads(node, -1);
+  if (const Graph* branch = DecidedBranch(graph_, node)) {
+    return Replace(node, Inline(*branch, std::span(node.inputs).subspan(1)));
+  }
+  FitSubgraphs(rewriting_, graph_, node);
+  try {
+    Deduce(rewriting_.threads, graph_, node);
+  } catch (const Error&) {
+    if (!ApplyRules(node, /*was_refused=*/true)) throw;
+    return;
+  }
+  if (graph_.values[node.outputs[0]].is_constant()) {
+    const Node& folded = folded_.emplace_back(std::move(node));
+    uses_[folded.outputs[0]].folded = &folded;
+    return CountReads(folded, -1);
+  }
 
   const Node& kept = nodes_.emplace_back(std::move(node));
   for (const ValueId id : kept.outputs) {
     if (id != kNoValue) uses_[id].producer = &kept;
   }
-  for (const Rule& rule : rules_) {
-    if (!rule.types.empty() && std::ranges::count(rule.types, kept.type) == 0) continue;
-    const Replacement replacement = rule.apply(*this, kept);
-    if (replacement.empty() || replacement[0] == kNoValue) continue;
-    Replace(kept, replacement);
-    ++counts_[rule.name];
-    return;
-  }
+  if (ApplyRules(kept, /*was_refused=*/false)) return;
   // Exports repeat small computations in every layer.
   if (const auto key = KeyOf(kept)) {
     const auto [twin, is_first] = computed_.try_emplace(*key, kept.outputs[0]);
     if (!is_first) return Replace(kept, {twin->second});
   }
   for (const ValueId id : kept.outputs) NoteSymbols(id);
+}
+
+bool Rewriter::ApplyRules(const Node& node, bool was_refused) {
+  for (const Rule& rule : rewriting_.rules) {
+    if (was_refused && !rule.repairs) continue;
+    if (!rule.types.empty() && std::ranges::count(rule.types, node.type) == 0) continue;
+    const Replacement replacement = rule.apply(*this, node);
+    if (replacement.empty() || replacement[0] == kNoValue) continue;
+    Replace(node, replacement);
+    ++rewriting_.counts[rule.name];
+    return true;
+  }
+  return false;
 }
 
 void Rewriter::Replace(const Node& node, const Replacement& replacement) {
@@ -89,6 +111,8 @@ void Rewriter::Replace(const Node& node, const Replacement& replacement) {
 std::optional<std::string> Rewriter::KeyOf(const Node& node) const {
   constexpr size_t kMostBytesCompared = 1024;
   if (node.outputs.size() != 1 || !graph_.values[node.outputs[0]].known()) return std::nullopt;
+  const Traits& traits = FindOperator(node.type)->traits;
+  if (traits.is_random || traits.has_bodies) return std::nullopt;
   const auto contents = [](const Tensor& tensor) {
     return fmt::format("{}{}", Operand::Of(tensor), AsText(tensor.bytes()));
   };
@@ -103,6 +127,8 @@ std::optional<std::string> Rewriter::KeyOf(const Node& node) const {
                                              [&]<class T>(const T& value) {
                                                if constexpr (std::is_same_v<T, Tensor>) {
                                                  return contents(value);
+                                               } else if constexpr (std::is_same_v<T, Subgraph>) {
+                                                 return fmt::format("{}", fmt::ptr(value.get()));
                                                } else {
                                                  return fmt::format("{}", std::tuple(value));
                                                }
@@ -135,6 +161,11 @@ const Node* Rewriter::Producer(ValueId id, std::string_view type) const {
   return node != nullptr && (type.empty() || node->type == type) ? node : nullptr;
 }
 
+const Node* Rewriter::FoldedFrom(ValueId id, std::string_view type) const {
+  const Node* node = id == kNoValue ? nullptr : uses_[id].folded;
+  return node != nullptr && node->type == type ? node : nullptr;
+}
+
 bool Rewriter::Alike(ValueId a, ValueId b) const {
   const Value& first = graph_.values[a];
   return first.known() && first.dtype == graph_.values[b].dtype &&
@@ -148,13 +179,14 @@ ValueId Rewriter::Constant(Tensor tensor) {
   return id;
 }
 
-ValueId Rewriter::Emit(std::string type, std::vector<ValueId> inputs, Attributes attributes) {
-  const ValueId output = graph_.NewValue();
-  uses_.emplace_back();
-  Node node{std::move(type), std::move(inputs), {output}, std::move(attributes)};
+std::vector<ValueId> Rewriter::Add(Node node) {
+  for (ValueId& id : node.outputs) id = id == kNoValue ? id : graph_.NewValue();
+  uses_.resize(graph_.values.size());
+  std::vector<ValueId> outputs = node.outputs;
   CountReads(node, 1);
   Visit(std::move(node));
-  return Resolve(output);
+  for (ValueId& id : outputs) id = Resolve(id);
+  return outputs;
 }
 
 std::optional<Node> Rewriter::SizesNode(const Shape& sizes) const {

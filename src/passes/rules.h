@@ -16,6 +16,7 @@ Rules ChannelsLastRules();
 Rules ConvolutionFusions();
 
 // The parts of AllRules(), one per file.
+Rules HalfRules();
 Rules OnnxRuntimeExpansions();
 Rules Simplifications();
 Rules LayoutRules();

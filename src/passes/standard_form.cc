@@ -19,7 +19,7 @@ class Standardiser final : public Definer {
       for (ValueId& id : node.inputs) id = Resolve(id);
       // A node without a module of its own follows the last one that had.
       if (!node.name.empty()) module_ = node.name + "/";
-      const ValueId result = At(node.Label(), [&] { return Add(node); });
+      const ValueId result = At(node.Label(), [&] { return Place(node); });
       if (result == node.outputs[0]) continue;
       replacements_[node.outputs[0]] = result;
       Value& value = graph_.values[result];
@@ -33,16 +33,16 @@ class Standardiser final : public Definer {
   int opset() const override { return opset_; }
   ValueId Constant(Tensor tensor) override { return graph_.Constant(std::move(tensor)); }
 
-  ValueId Emit(std::string type, std::vector<ValueId> inputs, Attributes attributes) override {
-    return Add({std::move(type), std::move(inputs), {graph_.NewValue()}, std::move(attributes)});
+  std::vector<ValueId> Add(Node node) override {
+    for (ValueId& id : node.outputs) id = graph_.NewValue();
+    std::vector<ValueId> outputs = node.outputs;
+    outputs[0] = Place(std::move(node));
+    return outputs;
   }
 
   std::vector<ValueId> EmitMany(std::string type, std::vector<ValueId> inputs,
                                 Attributes attributes, size_t outputs) override {
-    Node node{std::move(type), std::move(inputs), {}, std::move(attributes)};
-    while (node.outputs.size() < outputs) node.outputs.push_back(graph_.NewValue());
-    Add(node);
-    return node.outputs;
+    return Add({std::move(type), std::move(inputs), std::vector<ValueId>(outputs), std::move(attributes)});
   }
 
  private:
@@ -51,7 +51,7 @@ class Standardiser final : public Definer {
     return found == replacements_.end() ? id : found->second;
   }
 
-  ValueId Add(Node node) {
+  ValueId Place(Node node) {
     if (node.type == "Cast" &&
         node.Int("to") == static_cast<int64_t>((*this)[node.inputs[0]].dtype)) {
       return node.inputs[0];

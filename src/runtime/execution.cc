@@ -32,6 +32,7 @@ class Execution {
         call_.collect(sequence, i, OperandOf(graph_.outputs[i].value, sequence));
       }
     }
+    workspace_.arena.Reset(0);
   }
 
  private:
@@ -68,7 +69,7 @@ class Execution {
     for (const auto& [name, id] : graph_.inputs) {
       const Value& declared = graph_.values[id];
       const Operand& given = OperandOf(id, sequence);
-      if (!declared.known()) continue;
+      if (!declared.known() || (IsContainer(given.dtype) && given.dtype == declared.dtype)) continue;
       bool fits = declared.dtype == given.dtype && declared.rank() == given.rank();
       for (size_t axis = 0; fits && axis < given.rank(); ++axis) {
         const Dim& dim = declared.shape[axis];
@@ -136,6 +137,26 @@ class Execution {
     return selection;
   }
 
+  void RunMakingStep(const Node& node, const Operator& op) {
+    std::vector<std::vector<Tensor>> made;
+    for (size_t s = 0; s < call_.sequences; ++s) {
+      made.push_back(op.Make(threads_, Inputs(Select(node, s).in)));
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const ValueId id = node.outputs[i];
+      if (id == kNoValue) continue;
+      for (size_t s = 0; s < call_.sequences; ++s) {
+        if (i >= made[s].size()) throw DataError("there is no output {}", i + 1);
+        Parts(id)[s] = Operand::Of(made[s][i]);
+        workspace_.arena.Hold(id, made[s][i]);
+      }
+      if (call_.sequences == 1 || IsContainer(made[0][i].dtype())) continue;
+      Allocate(id);
+      for (size_t s = 0; s < call_.sequences; ++s)
+        std::ranges::copy(made[s][i].bytes(), Parts(id)[s].data);
+    }
+  }
+
   void RunStep(size_t index) {
     // With this many sequences for each, threads take whole ones and need not meet in between.
     constexpr size_t kSequencesPerThread = 4;
@@ -147,6 +168,7 @@ class Execution {
       if (step.traits.is_view) selection.out[0]->data = selection.in[0]->data;
     }
     if (step.traits.is_view) return;
+    if (step.traits.makes_outputs) return RunMakingStep(node, *step.op);
     for (const ValueId id : node.outputs) {
       if (id != kNoValue) Allocate(id);
     }
@@ -165,7 +187,8 @@ class Execution {
     RunStep(index);
     const auto time = std::chrono::steady_clock::now() - start;
     const Node& node = graph_.nodes[index];
-    call_.observe({index, Inputs(Select(node, 0).in), TotalCount(node.inputs[0]), time});
+    const size_t count = node.input(0) == kNoValue ? 0 : TotalCount(node.inputs[0]);
+    call_.observe({index, Inputs(Select(node, 0).in), count, time});
   }
 
   const Plan& plan_;

@@ -1,26 +1,13 @@
 #include "runtime/plan.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <numeric>
-#include <set>
 
 #include "base/error.h"
 #include "runtime/workspace.h"
 
 namespace ingot {
 namespace {
-
-void RefuseUnsupported(const Graph& graph) {
-  std::set<std::string> unsupported;
-  for (const Node& node : graph.nodes) {
-    if (FindOperator(node.type) == nullptr) unsupported.insert(node.type);
-  }
-  if (!unsupported.empty()) {
-    throw DataError("these operators are not supported: {}", fmt::join(unsupported, ", "));
-  }
-}
 
 // For each value, the one whose buffer it is in: itself, unless it is a view.
 std::vector<ValueId> Owners(const Graph& graph) {
@@ -48,12 +35,19 @@ bool TakesAllRows(const Graph& graph, std::span<const ValueId> owner, const Node
 }  // namespace
 
 Plan::Plan(Graph graph) : graph_(std::move(graph)) {
-  RefuseUnsupported(graph_);
+  for (const Node& node : graph_.nodes) {
+    if (FindOperator(node.type) == nullptr) throw DataError("{} has no operator", node.Label());
+  }
   const std::vector<ValueId> owner = Owners(graph_);
   for (const Node& node : graph_.nodes) {
     const OperatorKind& kind = *FindOperator(node.type);
     steps_.push_back({At(node.Label(), [&] { return kind.bind(node); }), kind.traits,
                       TakesAllRows(graph_, owner, node, kind.traits)});
+    steps_.back().op->PlanBodies([](const Graph& body) -> Body {
+      return [plan = std::make_shared<Plan>(body)](Threads& threads, std::span<const Tensor> inputs) {
+        return plan->Run(threads, inputs);
+      };
+    });
   }
   FindLifetimes();
 }

@@ -10,6 +10,7 @@ void Arena::Reset(size_t values) {
   free_.resize(buffers_.size());
   std::iota(free_.begin(), free_.end(), 0);
   buffer_of_.assign(values, -1);
+  held_.clear();
 }
 
 // Takes the smallest free buffer that fits, and of equals the one freed last, which is likeliest to
@@ -29,6 +30,10 @@ std::byte* Arena::Allocate(ValueId id, size_t bytes) {
 }
 
 void Arena::Free(ValueId id) {
+  // Other values may have copied a string's element, which points into its tensor.
+  std::erase_if(held_, [&](const auto& entry) {
+    return entry.first == id && entry.second.dtype() != DType::kString;
+  });
   if (buffer_of_[id] >= 0) free_.push_back(std::exchange(buffer_of_[id], -1));
 }
 

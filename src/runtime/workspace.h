@@ -15,6 +15,8 @@ class Arena {
   // Frees everything, for a call over a graph of that many values.
   void Reset(size_t values);
   std::byte* Allocate(ValueId id, size_t bytes);
+  // Keeps a tensor that an operator made alive in place of a buffer.
+  void Hold(ValueId id, Tensor tensor) { held_.emplace_back(id, std::move(tensor)); }
   // Does nothing for a value that has no buffer.
   void Free(ValueId id);
   size_t capacity() const;
@@ -23,6 +25,7 @@ class Arena {
   std::vector<Buffer> buffers_;
   std::vector<int> free_;       // The last was freed last.
   std::vector<int> buffer_of_;  // For each value, or -1.
+  std::vector<std::pair<ValueId, Tensor>> held_;
 };
 
 // All that one call writes to. It is kept for the next, so a warm run allocates nothing.

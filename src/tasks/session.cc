@@ -23,10 +23,24 @@ size_t IndexOf(const std::vector<TensorInfo>& all, const std::string& name, std:
   return found - all.begin();
 }
 
+void RequireType(const TensorInfo& declared, const Tensor& tensor, size_t depth = 0) {
+  const bool is_container = depth < declared.containers.size();
+  const DType expected = is_container ? declared.containers[depth] : declared.dtype;
+  if (expected != DType::kUnknown && expected != tensor.dtype()) {
+    throw DataError("the input {:?} must be {}, but is {}", declared.name, Name(expected), Name(tensor.dtype()));
+  }
+  if (is_container) {
+    for (const Tensor& item : tensor.elements<Tensor>()) RequireType(declared, item, depth + 1);
+  } else if (depth > 0 && declared.shape && declared.shape->size() != tensor.shape().size()) {
+    throw DataError("the items of the input {:?} must have rank {}, but one is {}", declared.name,
+                    declared.shape->size(), Operand::Of(tensor));
+  }
+}
+
 bool KeepNamedSizes(std::span<const TensorInfo> declared, std::span<const Tensor> tensors) {
   absl::InlinedVector<std::pair<std::string_view, int64_t>, 8> seen;
   for (size_t i = 0; i < declared.size(); ++i) {
-    if (!declared[i].shape || declared[i].shape->size() != tensors[i].shape().size()) continue;
+    if (!declared[i].shape || !declared[i].containers.empty() || declared[i].shape->size() != tensors[i].shape().size()) continue;
     for (size_t axis = 0; axis < tensors[i].shape().size(); ++axis) {
       const auto* name = std::get_if<std::string>(&(*declared[i].shape)[axis]);
       if (name == nullptr || name->empty()) continue;
@@ -44,37 +58,51 @@ bool KeepNamedSizes(std::span<const TensorInfo> declared, std::span<const Tensor
 struct Session::State {
   using Reader = std::function<OnnxModel()>;
 
-  State(Reader reader, OnnxModel model, const SessionOptions& options)
+  State(Reader reader, OnnxModel model, const SessionOptions& session_options)
       : read(std::move(reader)),
         inputs(std::move(model.inputs)),
         outputs(std::move(model.outputs)),
-        compute(options.compute),
+        defaulted(std::move(model.defaulted)),
+        options(session_options),
         threads(SharedPool(options.threads)),
-        plan(Compile(*threads, std::move(model.graph), compute).graph) {}
+        plan(Prepared(std::move(model.graph), &rewrites)) {}
 
-  // The passes rely on axes of one name having one size. Some exporters reuse names carelessly, so
-  // inputs that break that promise get a second plan, which assumes nothing of them.
-  const Plan& PlanFor(std::span<const Tensor> tensors) const {
-    if (KeepNamedSizes(inputs, tensors)) return plan;
-    std::call_once(wary_plan_made, [&] {
-      Graph graph = read().graph;
-      for (const Graph::Port& input : graph.inputs) {
-        for (Dim& dim : graph.values[input.value].shape)
-          dim = dim.is_concrete() ? dim : Dim::Unknown();
-      }
-      wary_plan.emplace(Compile(*threads, std::move(graph), compute).graph);
-    });
-    return *wary_plan;
+  Graph Prepared(Graph graph, RuleCounts* counts = nullptr) const {
+    if (!options.optimize) return Expanded(*threads, std::move(graph));
+    Compiled compiled = Compile(*threads, std::move(graph), options.compute);
+    if (counts != nullptr) *counts = std::move(compiled.rewrites);
+    return std::move(compiled.graph);
+  }
+
+  // The passes rely on initializers being constant, and on axes of one name having one size, which
+  // some exporters are careless of. A run that breaks either gets a plan that assumes less.
+  const Plan& PlanFor(std::span<const Tensor> tensors, const std::vector<std::string>& replaced) const {
+    if (replaced.empty() && KeepNamedSizes(inputs, tensors)) return plan;
+    const std::scoped_lock lock(wary_mutex);
+    if (const auto found = wary_plans.find(replaced); found != wary_plans.end()) return found->second;
+    Graph graph = read().graph;
+    for (const std::string& name : replaced) {
+      const auto value = std::ranges::find(graph.values, name, &Value::name);
+      *value = {{value->dtype, Shape(value->rank())}, name};
+      for (Dim& dim : value->shape) dim = Dim::Unknown();
+      graph.inputs.push_back({name, static_cast<ValueId>(value - graph.values.begin())});
+    }
+    for (const Graph::Port& input : graph.inputs) {
+      for (Dim& dim : graph.values[input.value].shape) dim = dim.is_concrete() ? dim : Dim::Unknown();
+    }
+    return wary_plans.try_emplace(replaced, Prepared(std::move(graph))).first->second;
   }
 
   Reader read;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
-  Compute compute;
+  std::vector<TensorInfo> defaulted;
+  SessionOptions options;
   std::shared_ptr<Threads> threads;
+  RuleCounts rewrites;
   Plan plan;
-  mutable std::once_flag wary_plan_made;
-  mutable std::optional<Plan> wary_plan;
+  mutable std::mutex wary_mutex;
+  mutable std::map<std::vector<std::string>, Plan> wary_plans;
 };
 
 Session::Session(const std::filesystem::path& path, const SessionOptions& options) {
@@ -97,23 +125,40 @@ Session::Session(std::span<const std::byte> model, const SessionOptions& options
 
 const std::vector<TensorInfo>& Session::inputs() const { return state_->inputs; }
 const std::vector<TensorInfo>& Session::outputs() const { return state_->outputs; }
+const std::vector<TensorInfo>& Session::defaulted_inputs() const { return state_->defaulted; }
+const std::map<std::string, int>& Session::rewrites() const { return state_->rewrites; }
+
+const TensorInfo& Session::InputNamed(const std::string& name) const {
+  const auto found = std::ranges::find(state_->defaulted, name, &TensorInfo::name);
+  if (found != state_->defaulted.end()) return *found;
+  return state_->inputs[IndexOf(state_->inputs, name, "input")];
+}
+
 std::string Session::PlanText() const { return format_as(state_->plan.graph()); }
 
 std::vector<Tensor> Session::Run(const std::vector<std::string>& output_names,
                                  const std::map<std::string, Tensor>& inputs) const {
   std::vector<Tensor> ordered(state_->inputs.size());
-  for (const auto& [name, tensor] : inputs)
-    ordered[IndexOf(state_->inputs, name, "input")] = tensor;
-  for (size_t i = 0; i < ordered.size(); ++i) {
-    const TensorInfo& declared = state_->inputs[i];
-    if (ordered[i].dtype() == DType::kUnknown)
-      throw DataError("the input {:?} is missing", declared.name);
-    if (declared.dtype != DType::kUnknown && declared.dtype != ordered[i].dtype()) {
-      throw DataError("the input {:?} must be {}, but is {}", declared.name, Name(declared.dtype),
-                      Name(ordered[i].dtype()));
+  std::vector<std::string> replaced;
+  for (const auto& [name, tensor] : inputs) {
+    const TensorInfo& declared = InputNamed(name);
+    RequireType(declared, tensor);
+    const auto index = std::ranges::find(state_->inputs, name, &TensorInfo::name) - state_->inputs.begin();
+    if (index < std::ssize(state_->inputs)) {
+      ordered[index] = tensor;
+    } else {
+      replaced.push_back(name);
+      ordered.push_back(tensor);
     }
   }
-  std::vector<Tensor> all = state_->PlanFor(ordered).Run(*state_->threads, ordered);
+  for (size_t i = 0; i < state_->inputs.size(); ++i) {
+    const TensorInfo& declared = state_->inputs[i];
+    if (ordered[i].dtype() != DType::kUnknown) continue;
+    if (declared.containers.empty() || declared.containers[0] != DType::kOptional)
+      throw DataError("the input {:?} is missing", declared.name);
+    ordered[i] = Tensor::Optional({});
+  }
+  std::vector<Tensor> all = state_->PlanFor(ordered, replaced).Run(*state_->threads, ordered);
   if (output_names.empty()) return all;
   std::vector<Tensor> chosen;
   chosen.reserve(output_names.size());

@@ -57,7 +57,7 @@ def test_it_takes_lists_views_and_empty_arrays(session):
         ({"x": X.astype(float), "picks": [0, 0]}, '"x" must be float32, but is float64'),
         ({"x": X.T, "picks": [0, 0, 0]}, r'"x" must be float32\[\w+,3\], but is float32\[3,2\]'),
         ({"x": X, "picks": [0, 3]}, "index 3 is outside an axis of size 3"),
-        ({"x": np.array(["a"]), "picks": [0]}, "unsupported element type"),
+        ({"x": np.array([1j]), "picks": [0]}, "unsupported element type"),
     ],
 )
 def test_a_bad_feed_is_named(session, feed, message):
@@ -112,7 +112,7 @@ def test_every_prefix_of_a_file_is_refused_as_cut_off(tmp_path):
     [
         (b"<!DOCTYPE html><html>", "not an ONNX model"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
-        (parse("g (float x) => (float y) { y = Neg(x) }", 6).SerializeToString(), "opset 6"),
+        (parse("g (float x) => (float y) { y = Neg(x) }", 28).SerializeToString(), "opset 28"),
     ],
 )
 def test_another_kind_of_file_is_named(tmp_path, content, message):

@@ -1,5 +1,8 @@
 """Runs Hugging Face and ONNX models on a CPU."""
 
+import importlib
+from types import ModuleType
+
 from ingot._errors import (
     DataError,
     Error,
@@ -38,3 +41,10 @@ __all__ = [
     "export",
     "load",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # These import packages that ingot does not otherwise need.
+    if name in ("backend",):
+        return importlib.import_module(f"ingot.{name}")
+    raise AttributeError(f"module 'ingot' has no attribute {name!r}")

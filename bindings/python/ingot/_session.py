@@ -5,11 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
 from ingot import _core
-from ingot._errors import DataError, at_least
+from ingot._errors import at_least
+
+_ONNX_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "float4_e2m1fn": "float4e2m1",
+    "float8_e8m0fnu": "float8e8m0",
+    "sequence": "seq",
+}
 
 
 @dataclass(frozen=True)
@@ -22,9 +27,11 @@ class TensorInfo:
 
 
 def _describe(info: _core.TensorInfo) -> TensorInfo:
-    element = {"float32": "float", "float64": "double"}.get(info.dtype, info.dtype)
+    kind = f"tensor({_ONNX_NAMES.get(info.dtype, info.dtype.replace('_', ''))})"
+    for container in reversed(info.containers):
+        kind = f"{_ONNX_NAMES.get(container, container)}({kind})"
     shape = [None if size == "" else size for size in info.shape or []]
-    return TensorInfo(info.name, f"tensor({element})", shape)
+    return TensorInfo(info.name, kind, shape)
 
 
 class Session:
@@ -35,13 +42,14 @@ class Session:
         path_or_bytes: str | os.PathLike[str] | bytes,
         compute: str = "fp32",
         threads: int | None = None,
+        *,
+        optimize: bool = True,
     ) -> None:
         count = at_least(1, "threads", threads) or 0
         if isinstance(path_or_bytes, bytes):
-            self._native = _core.open_bytes(path_or_bytes, compute, count)
+            self._native = _core.open_bytes(path_or_bytes, compute, count, optimize)
         else:
-            self._native = _core.open_file(path_or_bytes, compute, count)
-        self._dtypes = {i.name: i.dtype for i in self._native.inputs() if i.dtype != "unknown"}
+            self._native = _core.open_file(path_or_bytes, compute, count, optimize)
 
     def get_inputs(self) -> list[TensorInfo]:
         return [_describe(info) for info in self._native.inputs()]
@@ -49,21 +57,20 @@ class Session:
     def get_outputs(self) -> list[TensorInfo]:
         return [_describe(info) for info in self._native.outputs()]
 
-    def run(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
-    ) -> list[NDArray[Any]]:
-        """Returns the outputs that are named, or all of them, with the GIL released."""
-        arrays = {name: self._as_array(name, value) for name, value in input_feed.items()}
-        return self._native.run(list(output_names or ()), arrays)
+    def get_overridable_initializers(self) -> list[TensorInfo]:
+        return [_describe(info) for info in self._native.defaulted_inputs()]
+
+    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
+        """Returns the outputs that are named, or all of them, with the GIL released.
+
+        A tensor is an array, a sequence is a list, and an empty optional is None.
+        """
+        return self._native.run(list(output_names or ()), dict(input_feed))
 
     def plan(self) -> str:
         """The steps that run, a line each."""
         return self._native.plan()
 
-    def _as_array(self, name: str, value: ArrayLike) -> NDArray[Any]:
-        # A list has no type of its own, so it takes the model's.
-        dtype = self._dtypes.get(name) if isinstance(value, list) else None
-        array = np.asarray(value, dtype, order="C")
-        if array.dtype.kind not in "biuf" or not array.dtype.isnative:
-            raise DataError(f'the input "{name}" has the unsupported element type {array.dtype}')
-        return array
+    def rewrites(self) -> dict[str, int]:
+        """How often each of the optimiser's rules changed the graph."""
+        return self._native.rewrites()
