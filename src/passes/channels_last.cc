@@ -104,7 +104,7 @@ Replacement SinkPastAllInputs(Rewriter& graph, const Node& node) {
   const bool is_concat = node.type == "Concat";
   const Value& result = graph[node.outputs[0]];
   if (kind == nullptr || !(kind->traits.elementwise || is_concat) || node.outputs.size() != 1 ||
-      result.rank() < 3) {
+      result.rank() < 3 || IsHalf(result.dtype)) {
     return {};
   }
   const size_t rank = result.rank();

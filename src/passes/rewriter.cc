@@ -1,5 +1,6 @@
 #include "passes/rewriter.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -184,6 +185,11 @@ std::vector<ValueId> Rewriter::Add(Node node) {
   uses_.resize(graph_.values.size());
   std::vector<ValueId> outputs = node.outputs;
   CountReads(node, 1);
+  // Rules that undo each other would otherwise overflow the stack.
+  constexpr int kMostDepth = 200;
+  if (depth_ == kMostDepth) throw RunError("the optimiser does not settle on {}", node.Label());
+  ++depth_;
+  const absl::Cleanup leave = [&] { --depth_; };
   Visit(std::move(node));
   for (ValueId& id : outputs) id = Resolve(id);
   return outputs;

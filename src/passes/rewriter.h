@@ -98,6 +98,7 @@ class Rewriter final : public Emitter {
   std::vector<Use> uses_;
   std::map<Dim::Symbol, std::pair<ValueId, int64_t>> origins_;
   std::map<std::string, ValueId> computed_;
+  int depth_ = 0;
   bool changed_ = false;
 };
 
