@@ -12,6 +12,10 @@ namespace {
 
 using Method = ConvolutionLayout::Method;
 
+// Fewer channels are raw pixels or samples. Neighbours are then much alike, so an output is a small
+// difference of large terms: rounding ResNet-50's first layer does as much harm as all the others.
+constexpr size_t kLeastRoundedChannels = 5;
+
 Method MethodOf(const Filters& filters) {
   // With fewer, the transforms cost more than the multiplies that they save.
   constexpr size_t kLeastMinimalChannels = 48;
@@ -156,7 +160,7 @@ ConvolutionLayout::ConvolutionLayout(Compute compute, Filters given)
       parts(method == Method::kPatches   ? PartsOf(filters, phases)
             : method == Method::kMinimal ? 16
                                          : 0),
-      part(compute,
+      part(filters.channels < kLeastRoundedChannels ? Compute::kFp32 : compute,
            method == Method::kPatches
                ? CheckedMultiply(filters.channels / parts, Total(patch, &WindowAxis::taps))
                : filters.channels,

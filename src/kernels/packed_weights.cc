@@ -48,6 +48,9 @@ std::vector<float> Balance(const WeightLayout& layout, const PlainWeights& weigh
   if (weights.input_deviation != nullptr) {
     std::copy_n(weights.input_deviation, layout.channels, deviations.begin());
     Floor(deviations, 0.5f);
+    // After a rectifier, most channels may be silent, and the median with them.
+    const float least = std::reduce(deviations.begin(), deviations.end()) / 4 / static_cast<float>(layout.channels);
+    for (float& deviation : deviations) deviation = std::max(deviation, least);
   }
 
   std::mt19937 signs;

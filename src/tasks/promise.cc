@@ -14,7 +14,7 @@ using Floats = std::span<const float>;
 // error is 3 times its samples' in int16, and 11 times in int8.
 double Margin(Task task, Compute compute) {
   if (HeadOf(task) == Head::kNone) return 0.5;
-  const bool has_few_scores = MethodOf(task) == MethodOf(Task::kClassify);
+  const bool has_few_scores = task == Task::kClassify || task == Task::kZeroShot;
   if (compute == Compute::kInt8) return has_few_scores ? 0.08 : 0.25;
   return has_few_scores ? 0.25 : 0.5;
 }
