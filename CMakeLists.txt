@@ -21,6 +21,7 @@ find_package(utf8proc REQUIRED)
 find_package(WebP CONFIG REQUIRED)
 find_library(PCRE2 pcre2-8 REQUIRED)
 find_library(XXHASH xxhash REQUIRED)
+find_path(ORT_HEADERS onnxruntime_ep_c_api.h PATH_SUFFIXES onnxruntime/core/session REQUIRED)
 
 # One shared library serves the program, Python and the tests.
 add_library(ingot SHARED)
@@ -52,7 +53,9 @@ add_room(image USES kernels LINKS JPEG::JPEG PNG::PNG WebP::webpdemux)
 add_room(tables USES text LINKS simdjson::simdjson)
 add_room(tasks USES compile hub image models onnx text LINKS utf8proc::utf8proc)
 add_room(toolchain USES tasks mlir LINKS ${LIBONNX})
+add_room(plugin USES compile mlir LINKS ${LIBONNX})
 
+target_include_directories(plugin SYSTEM PRIVATE ${ORT_HEADERS})
 target_compile_definitions(base PUBLIC INGOT_VERSION="${PROJECT_VERSION}")
 # ONNX's integer arithmetic wraps around.
 target_compile_options(ops PRIVATE -fwrapv -fvect-cost-model=dynamic)
@@ -66,6 +69,13 @@ add_executable(program ${program_sources})
 set_target_properties(program PROPERTIES OUTPUT_NAME ingot)
 target_link_libraries(program PRIVATE all_rooms CLI11::CLI11)
 target_compile_definitions(program PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
+
+# ONNX Runtime may unload this, but protobuf cannot be loaded twice, so it stays.
+add_library(ingot_onnxruntime MODULE apps/plugin/entry.cc)
+target_include_directories(ingot_onnxruntime SYSTEM PRIVATE ${ORT_HEADERS})
+target_link_libraries(ingot_onnxruntime PRIVATE all_rooms)
+target_link_options(ingot_onnxruntime PRIVATE LINKER:-z,defs LINKER:-z,nodelete
+                    LINKER:--version-script,${PROJECT_SOURCE_DIR}/apps/plugin/exports.map)
 
 enable_testing()
 add_subdirectory(tests)

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from benchmarks import images, redaction, scoring_tasks, startup, text_tasks, tokenizing
+from benchmarks import images, interop, redaction, scoring_tasks, startup, text_tasks, tokenizing
 
 
 def _tokenize() -> None:
@@ -26,6 +26,9 @@ SUITES: dict[str, Callable[[], None]] = {
     "redact": redaction.graph,
     "redact-million": redaction.million,
     "redact-checkpoint": redaction.checkpoint,
+    "plugin": interop.plugin,
+    "plugin-filter": interop.plugin_filter,
+    "import": interop.importing,
     # Last, because it turns the library's threads off.
     "tokenize": _tokenize,
 }

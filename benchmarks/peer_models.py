@@ -98,3 +98,24 @@ def for_openvino(name: str, head: str, precision: str, bulk: bool) -> Path:
         openvino.save_model(quantized, path, compress_to_fp16=False)
 
     return made(name, f"{source.stem}-int8.xml", quantize) if precision == "int8" else source
+
+
+def exported_for_images(name: str) -> Path:
+    """An image classifier, from `pixel_values` of any batch size to `logits`."""
+
+    def make(path: Path) -> None:
+        import torch
+        import transformers
+
+        torch.onnx.export(
+            transformers.AutoModelForImageClassification.from_pretrained(name).eval(),
+            (torch.zeros(2, 3, 224, 224),),
+            path,
+            input_names=["pixel_values"],
+            output_names=["logits"],
+            dynamic_axes={"pixel_values": {0: "batch"}},
+            opset_version=17,
+            dynamo=False,
+        )
+
+    return made(name, "classifier.onnx", make)

@@ -27,7 +27,7 @@ print(onnxruntime.InferenceSession(sys.argv[1]).run(None, feed)[0].argmax(-1))
 """
 
 
-def _folder() -> str:
+def model_folder() -> str:
     patterns = ["*.json", f"{GRAPH}*"]
     return os.environ.get("INGOT_PRIVACY_FILTER") or snapshot_download(
         NAME, allow_patterns=patterns
@@ -70,7 +70,7 @@ def _start_transformers() -> Run:
     return run
 
 
-class _Texts:
+class Texts:
     def __init__(self, folder: str) -> None:
         self._tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
         self.short = [row["text"] for row in data.records("personal-data")] or data.sentences()
@@ -87,8 +87,8 @@ class _Texts:
 
 
 def graph() -> None:
-    folder = _folder()
-    texts = _Texts(folder)
+    folder = model_folder()
+    texts = Texts(folder)
     ours = [
         Contestant("ingot", compute, partial(_start_ingot, folder, "auto", compute))
         for compute in ("int16", "int8")
@@ -121,8 +121,8 @@ def _run_program(folder: str, text: str, work: Path) -> tuple[float, float]:
 
 def million() -> None:
     """Whole processes of `ingot redact`, of which the first also compiles."""
-    folder = _folder()
-    texts = _Texts(folder)
+    folder = model_folder()
+    texts = Texts(folder)
     peer = [sys.executable, "-c", PEER_START, f"{folder}/{GRAPH}", f"{folder}/tokenizer.json"]
     print(f"\n{NAME}: whole processes\n{'':38}{'seconds':>9}{'tokens/s':>10}{'peak MB':>9}")
     with tempfile.TemporaryDirectory() as work:
@@ -137,7 +137,7 @@ def million() -> None:
 
 
 def checkpoint() -> None:
-    texts = _Texts(snapshot_download(NAME, allow_patterns=["tokenizer.json"]))
+    texts = Texts(snapshot_download(NAME, allow_patterns=["tokenizer.json"]))
     contestants = [
         Contestant("transformers", "fp32", _start_transformers),
         Contestant("ingot", "int16", partial(_start_ingot, NAME, "pt", "int16")),

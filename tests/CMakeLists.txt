@@ -11,6 +11,15 @@ endfunction()
 add_test_program(unit)
 add_test(NAME unit COMMAND unit_tests)
 
+# A host that knows the plugin only as a file, as ONNX Runtime's users do.
+find_library(ONNXRUNTIME onnxruntime REQUIRED)
+add_executable(plugin_tests plugin/host_test.cc)
+add_dependencies(plugin_tests ingot_onnxruntime)
+target_include_directories(plugin_tests SYSTEM PRIVATE ${ORT_HEADERS})
+target_compile_definitions(plugin_tests PRIVATE PLUGIN="$<TARGET_FILE:ingot_onnxruntime>")
+target_link_libraries(plugin_tests PRIVATE ${ONNXRUNTIME} ${CMAKE_DL_LIBS} GTest::gtest_main)
+add_test(NAME plugin COMMAND plugin_tests)
+
 # The instruction set is chosen once in a process, so each gets its own run.
 add_test_program(kernels)
 foreach(isa portable avx2 avx2-vnni avx512 avx512-vnni avx512-zen)

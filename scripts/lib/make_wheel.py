@@ -64,7 +64,8 @@ def make_wheel(files: list[Path], work: Path) -> Path:
 
 
 def main(build: Path, module_build: Path) -> None:
-    files = [build / "ingot", *module_build.glob("_core.*.so"), *PACKAGE.glob("*.*")]
+    files = [build / "ingot", build / "libingot_onnxruntime.so", *PACKAGE.glob("*.*")]
+    files += module_build.glob("_core.*.so")
     changed = max(path.stat().st_mtime for path in [*files, build / "libingot.so", Path(__file__)])
     dist = ROOT / "dist"
     dist.mkdir(exist_ok=True)

@@ -2,11 +2,13 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstring>
 #include <vector>
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/file_writer.h"
 #include "base/sizes.h"
@@ -46,27 +48,38 @@ int64_t WritingTime() {
 
 Container Container::Map(const std::filesystem::path& path) {
   const auto file = MappedFile::Open(path);
-  const Header& header = AsArray<Header>(CheckedRange(file->bytes(), 0, sizeof(Header)))[0];
+  return Read({file->bytes(), file}, file->modified());
+}
+
+Container Container::Parse(Bytes bytes) {
+  const auto buffer = std::make_shared<Buffer>();
+  std::byte* copy = buffer->Reserve(bytes.size());
+  std::ranges::copy(bytes, copy);
+  return Read({{copy, bytes.size()}, buffer}, std::nullopt);
+}
+
+Container Container::Read(const Section& whole, std::optional<int64_t> modified) {
+  const Header& header = AsArray<Header>(CheckedRange(whole.bytes, 0, sizeof(Header)))[0];
   if (header.magic != kMagic) throw DataError("not a compiled file of this release");
   const Bytes entries =
-      CheckedRange(file->bytes(), sizeof(Header), CheckedMultiply(header.entries, sizeof(Entry)));
+      CheckedRange(whole.bytes, sizeof(Header), CheckedMultiply(header.entries, sizeof(Entry)));
   if (Checksum(entries) != header.checksum) throw DataError("the list of sections is damaged");
 
-  const bool touched = file->modified() != header.modified;
+  const bool touched = modified != header.modified;
   Container container;
   for (const Entry& entry : AsArray<Entry>(entries)) {
     std::string name(entry.name.data(), strnlen(entry.name.data(), entry.name.size()));
-    const Bytes bytes = CheckedRange(file->bytes(), entry.offset, entry.size);
+    const Bytes bytes = CheckedRange(whole.bytes, entry.offset, entry.size);
     if (entry.offset % kCacheLine != 0 ||
         ((touched || bytes.size() <= kAlwaysChecked) && Checksum(bytes) != entry.checksum)) {
       throw DataError("the section {:?} is damaged", name);
     }
-    container.Add(std::move(name), {bytes, file});
+    container.Add(std::move(name), {bytes, whole.owner});
   }
   return container;
 }
 
-void Container::Save(const std::filesystem::path& path) const {
+void Container::Write(int64_t modified, const std::function<void(Bytes)>& append) const {
   std::vector<Entry> entries;
   size_t end = sizeof(Header) + sections_.size() * sizeof(Entry);
   for (const auto& [name, section] : sections_) {
@@ -76,18 +89,46 @@ void Container::Save(const std::filesystem::path& path) const {
     end = entry.offset + entry.size;
   }
   const Bytes listing = std::as_bytes(std::span(entries));
-  const Header header{kMagic, WritingTime(), entries.size(), Checksum(listing)};
+  const Header header{kMagic, modified, entries.size(), Checksum(listing)};
 
-  FileWriter writer(path);
-  writer.Append(std::as_bytes(std::span(&header, 1)));
-  writer.Append(listing);
+  append(std::as_bytes(std::span(&header, 1)));
+  append(listing);
+  size_t written = sizeof(Header) + listing.size();
   for (const auto& [name, section] : sections_) {
     constexpr std::array<std::byte, kCacheLine> kPadding{};
-    writer.Append(Bytes(kPadding).first(RoundUp(writer.size(), kCacheLine) - writer.size()));
-    writer.Append(section.bytes);
+    append(Bytes(kPadding).first(RoundUp(written, kCacheLine) - written));
+    append(section.bytes);
+    written = RoundUp(written, kCacheLine) + section.bytes.size();
   }
-  writer.SetModified(header.modified);
+}
+
+void Container::Save(const std::filesystem::path& path) const {
+  const int64_t modified = WritingTime();
+  FileWriter writer(path);
+  Write(modified, [&](Bytes bytes) { writer.Append(bytes); });
+  writer.SetModified(modified);
   writer.Commit();
+}
+
+std::string Container::Serialize() const {
+  std::string text;
+  text.reserve(sizeof(Header) + size() + sections_.size() * (sizeof(Entry) + kCacheLine));
+  Write(0, [&](Bytes bytes) { text += AsText(bytes); });
+  return text;
+}
+
+size_t Container::size() const {
+  size_t total = 0;
+  for (const auto& [name, section] : sections_) total += section.bytes.size();
+  return total;
+}
+
+uint64_t Container::Fingerprint() const {
+  uint64_t hash = 0;
+  for (const auto& [name, section] : sections_) {
+    hash = XXH3_64bits_withSeed(name.data(), name.size(), hash ^ Checksum(section.bytes));
+  }
+  return hash;
 }
 
 void Container::Add(std::string name, Section section) {

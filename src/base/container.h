@@ -1,8 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -22,6 +24,14 @@ class Container {
   // large ones only if the file was touched since.
   static Container Map(const std::filesystem::path& path);
   void Save(const std::filesystem::path& path) const;
+  // The same in memory. Parse() copies the bytes, and checks every section.
+  static Container Parse(Bytes bytes);
+  std::string Serialize() const;
+
+  // The bytes of all sections.
+  size_t size() const;
+  // A hash of their names and contents.
+  uint64_t Fingerprint() const;
 
   void Add(std::string name, Section section);
   // Keeps a string or a vector of plain values.
@@ -40,6 +50,10 @@ class Container {
   }
 
  private:
+  // Large sections are trusted if the bytes were written at the time `modified`.
+  static Container Read(const Section& whole, std::optional<int64_t> modified);
+  void Write(int64_t modified, const std::function<void(Bytes)>& append) const;
+
   std::map<std::string, Section, std::less<>> sections_;
 };
 

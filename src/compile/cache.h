@@ -28,6 +28,7 @@ class CacheEntry {
   std::optional<Container> Open() const;
   // Returns the mapped file, or `container` itself if it could not be written.
   Container Store(Container container, const Sources& sources) const;
+  const std::string& key() const { return key_; }
 
  private:
   std::filesystem::path path_;

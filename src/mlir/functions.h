@@ -19,6 +19,8 @@ class Functions {
       : expands_all_(expands_all), symbols_(symbols) {}
 
   bool MayExpand(const onnx::NodeProto& node) const;
+  // The reference keeps to its short list inside a body, whatever it was asked.
+  void StartWritingBodies() { expands_all_ = false; }
   // Null if the operator has no body. The graph is named as its function will be.
   const onnx::ModelProto* BodyFor(const onnx::NodeProto& node, int opset,
                                   const std::vector<onnx::TypeProto>& inputs,

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "base/error.h"
@@ -52,6 +53,17 @@ struct Module {
   size_t next_id = 0;
 };
 
+std::vector<std::string> ArgumentsOf(const onnx::GraphProto& graph, const Parameters& parameters) {
+  std::set<std::string_view> initialized;
+  for (const auto& tensor : graph.initializer()) initialized.insert(tensor.name());
+  std::vector<std::string> names;
+  for (const auto& input : graph.input()) {
+    if (!initialized.contains(input.name()) && parameters.Find(input.name()) == nullptr)
+      names.push_back(input.name());
+  }
+  return names;
+}
+
 std::string Metadata(const onnx::ModelProto& model) {
   std::map<std::string_view, int64_t> opsets;
   for (const auto& opset : model.opset_import()) {
@@ -71,6 +83,15 @@ std::string Metadata(const onnx::ModelProto& model) {
       "torch.onnx_meta.ir_version = {} : si64, {}torch.onnx_meta.producer_name = {}, "
       "torch.onnx_meta.producer_version = {}",
       model.ir_version(), own, Quoted(model.producer_name()), Quoted(model.producer_version()));
+}
+
+// A function's arguments and results have no names, so a comment gives them.
+std::string Preamble(const onnx::GraphProto& graph, const Parameters& parameters) {
+  std::string text = "// Written by ingot.\n// Arguments:";
+  for (const std::string& name : ArgumentsOf(graph, parameters)) text += " " + Quoted(name);
+  text += "\n// Results:";
+  for (const auto& output : graph.output()) text += " " + Quoted(output.name());
+  return text + "\n";
 }
 
 // Writes one graph, as the body of a function or as a region.
@@ -101,9 +122,8 @@ class BlockWriter {
   void WriteFunction(std::string_view visibility, const Parameters& parameters) {
     module_.next_id = 0;
     Values arguments;
-    for (const auto& input : graph_.input()) {
-      if (initializers_.contains(input.name()) || parameters.Find(input.name())) continue;
-      arguments.Add(Define(input.name(), fmt::format("%arg{}", arguments.ids.size())));
+    for (const std::string& name : ArgumentsOf(graph_, parameters)) {
+      arguments.Add(Define(name, fmt::format("%arg{}", arguments.ids.size())));
     }
     Values results;
     for (const auto& output : graph_.output()) results.Add(Typed(output.name(), ""));
@@ -275,9 +295,10 @@ std::vector<std::string> WriteModule(OnnxDocument& document, const std::filesyst
 
   TextStream out(path);
   Module module{out, AttributeWriter(document), Functions(options.expand_functions, symbols)};
-  out.Write("// Written by ingot.\nmodule {\n");
+  out.Write(Preamble(model.graph(), parameters) + "module {\n");
   parameters.WriteGlobals(out);
   BlockWriter(module, model, model.graph()).WriteFunction("", parameters);
+  module.functions.StartWritingBodies();
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
   for (size_t i = 0; i < module.functions.bodies().size(); ++i) {
     const onnx::ModelProto& body = module.functions.bodies()[i];

@@ -1,13 +1,12 @@
 #include "onnx/document.h"
 
-#include <absl/strings/numbers.h>
 #include <onnx/checker.h>
 #include <onnx/common/visitor.h>
 #include <onnx/inliner/inliner.h>
 #include <onnx/shape_inference/implementation.h>
 #include <onnx/version_converter/convert.h>
 
-#include <map>
+#include <array>
 
 #include "base/file.h"
 #include "base/sizes.h"
@@ -69,33 +68,6 @@ void RequireSize(const Proto& tensor, Bytes bytes) {
   }
 }
 
-class ExternalFiles {
- public:
-  explicit ExternalFiles(const DataLocator& locate) : locate_(locate) {}
-
-  OnnxDocument::Data Read(const Proto& tensor) {
-    std::map<std::string, std::string> entries;
-    for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
-    const auto number = [&](const std::string& key, size_t value) {
-      if (entries.contains(key) && !absl::SimpleAtoi(entries[key], &value)) {
-        throw DataError("its {} is not a size", key);
-      }
-      return value;
-    };
-    const std::string location = entries["location"];
-    auto& file = files_[location];
-    if (!file) file = MappedFile::Open(locate_(Confined(location)));
-    const Bytes bytes = At(location, [&] {
-      return CheckedRange(file->bytes(), number("offset", 0), number("length", RawSize(tensor)));
-    });
-    return {bytes, file};
-  }
-
- private:
-  const DataLocator& locate_;
-  std::map<std::string, std::shared_ptr<const MappedFile>> files_;
-};
-
 }  // namespace
 
 std::string_view CanonicalDomain(std::string_view domain) {
@@ -130,14 +102,7 @@ void CallOnnx(std::string_view what, absl::FunctionRef<void()> call) {
   }
 }
 
-OnnxDocument OnnxDocument::Read(const std::filesystem::path& path, DataLocator locate) {
-  if (!locate) {
-    locate = [&](const auto& location) {
-      const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
-      RequireBeside(folder / location, path, folder);
-      return folder / location;
-    };
-  }
+OnnxDocument OnnxDocument::Read(const std::filesystem::path& path, const DataLocator& locate) {
   const auto file = MappedFile::OpenModelFile(path);
   return At(path.string(), [&] {
     GuardOnnx(file->bytes());
@@ -145,11 +110,11 @@ OnnxDocument OnnxDocument::Read(const std::filesystem::path& path, DataLocator l
     if (!document.proto_.ParseFromString(file->text())) {
       throw DataError("the model is damaged, or is not ONNX");
     }
-    ExternalFiles files(locate);
+    TensorReader files(locate);
     ForEachTensor(document.proto_, [&](Proto& tensor) {
       At(fmt::format("tensor {:?}", tensor.name()), [&] {
         if (tensor.data_location() == Proto::EXTERNAL) {
-          document.SetData(tensor, files.Read(tensor));
+          document.SetData(tensor, files.MapExternal(tensor, RawSize(tensor)));
         } else if (tensor.has_raw_data()) {
           document.SetData(tensor, Owned(std::move(*tensor.mutable_raw_data())));
         }

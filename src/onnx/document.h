@@ -17,8 +17,7 @@ class OnnxDocument {
  public:
   using Data = Container::Section;
 
-  // By default, external data is looked for beside the path as given.
-  static OnnxDocument Read(const std::filesystem::path& path, DataLocator locate = {});
+  static OnnxDocument Read(const std::filesystem::path& path, const DataLocator& locate);
 
   onnx::ModelProto& proto() { return proto_; }
   const onnx::ModelProto& proto() const { return proto_; }

@@ -52,7 +52,8 @@ Tensor ToStored(const Tensor& tensor) {
   Tensor stored(DType::kUint8, size);
   std::fill_n(stored.mutable_data(), size[0], std::byte());
   for (size_t i = 0; i < tensor.bytes().size(); ++i) {
-    stored.mutable_data()[i * bits / 8] |= (tensor.bytes()[i] & std::byte((1 << bits) - 1)) << (i * bits % 8);
+    stored.mutable_data()[i * bits / 8] |= (tensor.bytes()[i] & std::byte((1 << bits) - 1))
+                                           << (i * bits % 8);
   }
   return stored;
 }
@@ -60,7 +61,10 @@ Tensor ToStored(const Tensor& tensor) {
 Tensor TensorReader::Read(onnx::TensorProto& proto) {
   const DType dtype = DTypeNumbered(proto.data_type());
   const std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
-  if (proto.data_location() == onnx::TensorProto::EXTERNAL) return ReadExternal(proto, dtype, shape);
+  if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
+    const auto [bytes, owner] = MapExternal(proto, StoredSize(dtype, shape));
+    return FromStored(dtype, shape, bytes, owner);
+  }
   if (dtype == DType::kString)
     return Tensor::Strings(shape, {proto.string_data().begin(), proto.string_data().end()});
   if (proto.has_raw_data()) {
@@ -93,7 +97,8 @@ Tensor TensorReader::ReadDense(onnx::SparseTensorProto& proto) {
     throw DataError("a sparse tensor must be of numbers, and at most 2 GiB when it is dense");
   const size_t unit = ByteSize(values.dtype());
   const size_t count = values.bytes().size() / unit;
-  const std::vector limits = indices.shape().size() == 2 ? shape : std::vector{static_cast<int64_t>(bytes / unit)};
+  const std::vector limits =
+      indices.shape().size() == 2 ? shape : std::vector{static_cast<int64_t>(bytes / unit)};
   if (indices.elements<int64_t>().size() != count * limits.size())
     throw DataError("a sparse tensor's indices do not match its values");
   Tensor dense(values.dtype(), shape);
@@ -102,7 +107,8 @@ Tensor TensorReader::ReadDense(onnx::SparseTensorProto& proto) {
   for (size_t i = 0; i < count; ++i) {
     int64_t position = 0;
     for (const int64_t limit : limits) {
-      if (*index < 0 || *index >= limit) throw DataError("the sparse index {} is out of range", *index);
+      if (*index < 0 || *index >= limit)
+        throw DataError("the sparse index {} is out of range", *index);
       position = position * limit + *index++;
     }
     std::memcpy(dense.mutable_data() + position * unit, &values.bytes()[i * unit], unit);
@@ -110,15 +116,15 @@ Tensor TensorReader::ReadDense(onnx::SparseTensorProto& proto) {
   return dense;
 }
 
-Tensor TensorReader::ReadExternal(const onnx::TensorProto& proto, DType dtype,
-                                  const std::vector<int64_t>& shape) {
+Container::Section TensorReader::MapExternal(const onnx::TensorProto& proto, size_t length) {
   if (!locate_) throw DataError("it is external data, so the model must be loaded from its file");
   std::string location;
   size_t offset = 0;
-  size_t length = StoredSize(dtype, shape);
   for (const auto& entry : proto.external_data()) {
     if (entry.key() == "location") location = entry.value();
-    size_t* number = entry.key() == "offset" ? &offset : entry.key() == "length" ? &length : nullptr;
+    size_t* number = entry.key() == "offset"   ? &offset
+                     : entry.key() == "length" ? &length
+                                               : nullptr;
     if (number != nullptr && !absl::SimpleAtoi(entry.value(), number)) {
       throw DataError("its {} is not a size", entry.key());
     }
@@ -126,7 +132,7 @@ Tensor TensorReader::ReadExternal(const onnx::TensorProto& proto, DType dtype,
   auto& file = files_[location];
   if (!file) file = MappedFile::Open(locate_(Confined(location)));
   const Bytes bytes = At(location, [&] { return CheckedRange(file->bytes(), offset, length); });
-  return FromStored(dtype, shape, bytes, Lease(file, bytes));
+  return {bytes, Lease(file, bytes)};
 }
 
 }  // namespace ingot

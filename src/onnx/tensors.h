@@ -7,6 +7,7 @@
 #include <map>
 
 #include "base/bytes.h"
+#include "base/container.h"
 #include "base/file.h"
 #include "ingot/tensor.h"
 
@@ -37,10 +38,10 @@ class TensorReader {
   // Takes the proto's bytes, so that no weight is held twice.
   Tensor Read(onnx::TensorProto& proto);
   Tensor ReadDense(onnx::SparseTensorProto& proto);
+  // `length` counts if the proto gives none.
+  Container::Section MapExternal(const onnx::TensorProto& proto, size_t length);
 
  private:
-  Tensor ReadExternal(const onnx::TensorProto& proto, DType dtype, const std::vector<int64_t>& shape);
-
   DataLocator locate_;
   std::map<std::string, std::shared_ptr<const MappedFile>> files_;
 };

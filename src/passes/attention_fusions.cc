@@ -179,6 +179,25 @@ Replacement BiasToBand(Rewriter& graph, const Node& node) {
   return {graph.Emit(node.type, inputs, settings.ToAttributes())};
 }
 
+// A band that is combined with a padding mask becomes that band and a bias for each key. Padding
+// may hide a query's whole band, and keys outside it then count again, unless they are at minus
+// infinity or a sink takes all the weight.
+Replacement BiasToMaskedBand(Rewriter& graph, const Node& node) {
+  if (!graph[node.outputs[0]].known() || node.input(3) == kNoValue) return {};
+  const Dim length = graph[node.inputs[0]].shape[1];
+  if (length != graph[node.inputs[1]].shape[1]) return {};
+  const bool has_sinks =
+      node.input(4) != kNoValue && graph[node.input(4)].bounds.low > kHidingBias / 2;
+  const auto split = SplitBand(graph, node.input(3), length, has_sinks ? kHidingBias : -HUGE_VAL);
+  if (!split) return {};
+  AttentionSettings settings = AttentionSettings::From(node);
+  settings.band = {std::min(settings.band.before, split->band.before),
+                   std::min(settings.band.after, split->band.after)};
+  std::vector<ValueId> inputs = node.inputs;
+  inputs[3] = split->key_bias;
+  return {graph.Emit(node.type, inputs, settings.ToAttributes())};
+}
+
 // If `joined` holds each of `heads` heads several times in a row: them once, as an export has them
 // before it repeats them, in the shape [batch, heads, 1, length, size].
 ValueId BeforeRepeating(const Rewriter& graph, ValueId joined, int64_t size) {
@@ -244,6 +263,7 @@ Rule FuseRotary() {
 Rules AttentionFusions() {
   return {{"attention", {"MatMul"}, FuseAttention},
           {"band", {"ingot.Attention"}, BiasToBand},
+          {"masked-band", {"ingot.Attention"}, BiasToMaskedBand},
           {"shared-key-heads", {"ingot.Attention"}, ShareKeyHeads},
           FuseRotary()};
 }

@@ -197,20 +197,111 @@ class Prover {
   int budget_ = 500;  // A value is traced once for each path to it.
 };
 
+double ValueAt(const Stripes& stripes, int64_t distance) {
+  return std::prev(stripes.upper_bound(distance))->second;
+}
+
+// The stripe around each query's own key, if all others are at most `hidden`.
+std::optional<kernels::Band> OwnStripe(const Stripes& stripes, double hidden) {
+  const auto own = std::prev(stripes.upper_bound(0));
+  const auto next = std::next(own);
+  const auto hides = [&](const auto& stripe) { return stripe.second <= hidden; };
+  if (!std::all_of(stripes.begin(), own, hides) || !std::all_of(next, stripes.end(), hides)) {
+    return std::nullopt;
+  }
+  return kernels::Band{next == stripes.end() ? kFar : next->first - 1, -own->first};
+}
+
+// Follows a mask that is made, element by element, from stripes and from values that are the same
+// for all queries, such as a padding mask. A stripe that depends on those holds NaN.
+class Splitter {
+ public:
+  Splitter(Rewriter& graph, const Dim& length) : graph_(graph), length_(length) {}
+
+  std::optional<Stripes> Outline(ValueId id) {
+    const Value& value = graph_[id];
+    if (!value.known() || --budget_ < 0) return std::nullopt;
+    const Form form = Prover(graph_, length_).Trace(id, {Role::kQuery, Role::kKey});
+    if (const auto* stripes = std::get_if<Stripes>(&form)) {
+      own_values_[id] = ValueAt(*stripes, 0);
+      return *stripes;
+    }
+    if (IsPerKey(id)) return Stripes{{-kFar, NAN}};
+    const Node* node = graph_.Producer(id);
+    if (node != nullptr && node->type == "Expand") return Outline(node->inputs[0]);
+    const OperatorKind* kind = node != nullptr ? FindOperator(node->type) : nullptr;
+    return kind != nullptr && kind->traits.elementwise ? OfElementwise(*node) : std::nullopt;
+  }
+
+  // The value in the stripe around each query's own key, after Outline() has succeeded.
+  ValueId EmitOwnStripe(ValueId id) {
+    if (own_values_.contains(id)) return graph_.Constant(Scalar(graph_[id].dtype, own_values_[id]));
+    if (IsPerKey(id)) return id;
+    Node node = *graph_.Producer(id);
+    if (node.type == "Expand") return EmitOwnStripe(node.inputs[0]);
+    for (ValueId& input : node.inputs) input = EmitOwnStripe(input);
+    return graph_.Emit(node.type, node.inputs, node.attributes);
+  }
+
+ private:
+  bool IsPerKey(ValueId id) const {
+    const Shape& shape = graph_[id].shape;
+    return shape.size() < 2 || shape[shape.size() - 2] == 1;
+  }
+
+  double Result(const Node& node, const std::vector<double>& in) const {
+    if (node.type == "Where" && !std::isnan(in[0])) return in[in[0] != 0 ? 1 : 2];
+    if (node.type == "And" && std::ranges::count(in, 0) > 0) return 0;
+    if (node.type == "Or" && std::ranges::count(in, 1) > 0) return 1;
+    std::vector<Tensor> scalars;
+    for (size_t i = 0; i < in.size(); ++i) {
+      if (std::isnan(in[i])) return NAN;
+      scalars.push_back(Scalar(graph_[node.inputs[i]].dtype, in[i]));
+    }
+    return Operand::Of(Evaluate(CallingThread(), node, scalars)[0]).Number().value();
+  }
+
+  std::optional<Stripes> OfElementwise(const Node& node) {
+    std::vector<Stripes> inputs;
+    std::set<int64_t> edges;
+    for (const ValueId id : node.inputs) {
+      auto stripes = id == kNoValue ? std::nullopt : Outline(id);
+      if (!stripes) return std::nullopt;
+      for (const auto& [edge, value] : *stripes) edges.insert(edge);
+      inputs.push_back(*std::move(stripes));
+    }
+    Stripes result;
+    for (const int64_t edge : edges) {
+      std::vector<double> values;
+      values.reserve(inputs.size());
+      for (const Stripes& input : inputs) values.push_back(ValueAt(input, edge));
+      result[edge] = Result(node, values);
+    }
+    return result;
+  }
+
+  Rewriter& graph_;
+  Dim length_;
+  std::map<ValueId, double> own_values_;
+  int budget_ = 50;
+};
+
 }  // namespace
 
 std::optional<kernels::Band> ProveBand(const Rewriter& graph, ValueId bias, const Dim& length) {
   const Form form = Prover(graph, length).Trace(bias, {Role::kQuery, Role::kKey});
   const auto* stripes = std::get_if<Stripes>(&form);
-  if (stripes == nullptr) return std::nullopt;
-  const auto own = std::prev(stripes->upper_bound(0));
-  const auto next = std::next(own);
-  const auto hides = [](const auto& stripe) { return stripe.second < -1e30; };
-  if (own->second != 0 || !std::all_of(stripes->begin(), own, hides) ||
-      !std::all_of(next, stripes->end(), hides)) {
-    return std::nullopt;
-  }
-  return kernels::Band{next == stripes->end() ? kFar : next->first - 1, -own->first};
+  if (stripes == nullptr || ValueAt(*stripes, 0) != 0) return std::nullopt;
+  return OwnStripe(*stripes, kHidingBias);
+}
+
+std::optional<MaskedBand> SplitBand(Rewriter& graph, ValueId bias, const Dim& length,
+                                    double hidden) {
+  Splitter splitter(graph, length);
+  const std::optional<Stripes> stripes = splitter.Outline(bias);
+  const auto band = stripes && stripes->size() > 1 ? OwnStripe(*stripes, hidden) : std::nullopt;
+  if (!band) return std::nullopt;
+  return MaskedBand{*band, splitter.EmitOwnStripe(bias)};
 }
 
 }  // namespace ingot

@@ -243,14 +243,19 @@ ValueId DisentangledBias(Definer& out, const Node& node) {
 // Each row's weight for each expert, as [rows, experts]: 0 for those that are not chosen.
 ValueId Routing(Definer& out, const Node& node, int64_t experts) {
   const ValueId logits = Reshaped(out, node.Needed(kExpertsLogits), {-1, experts});
-  const auto best = out.EmitMany("TopK", {logits, out.Ints({node.Int("chosen")})}, {}, 2);
+  const auto best =
+      out.Add({"TopK", {logits, out.Ints({node.Int("chosen")})}, std::vector<ValueId>(2)});
   const Attributes last_axis{{"axis", 1}};
   const ValueId weights =
       node.Int("renormalise", 1) != 0
           ? out.Emit("Softmax", {best[0]}, last_axis)
           : out.Emit("GatherElements", {out.Emit("Softmax", {logits}), best[1]}, last_axis);
-  const ValueId zeros = out.Emit("Expand", {out.Float(0), out.Emit("Shape", {logits})});
-  return out.Emit("ScatterElements", {zeros, best[1], weights}, last_axis);
+  // IREE 3.14 gets ScatterElements wrong here: it writes into zeros that the layers share.
+  const ValueId all = out.Emit("Range", {out.Int(0), out.Int(experts), out.Int(1)});
+  const ValueId is_chosen = out.Emit("Equal", {Unsqueezed(out, best[1], {2}), all});
+  const ValueId spread =
+      out.Emit("Where", {is_chosen, Unsqueezed(out, weights, {2}), out.Float(0)});
+  return out.Emit("ReduceSum", {spread, out.Ints({1})}, {{"keepdims", 0}});
 }
 
 // Every expert runs on every row, so that no shape depends on the data.

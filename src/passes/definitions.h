@@ -11,8 +11,6 @@ class Definer : public Emitter {
  public:
   // What is known of an input of the node that is being defined.
   virtual const Value& operator[](ValueId id) const = 0;
-  virtual std::vector<ValueId> EmitMany(std::string type, std::vector<ValueId> inputs,
-                                        Attributes attributes, size_t outputs) = 0;
   virtual int opset() const = 0;
 };
 

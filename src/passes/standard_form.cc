@@ -40,11 +40,6 @@ class Standardiser final : public Definer {
     return outputs;
   }
 
-  std::vector<ValueId> EmitMany(std::string type, std::vector<ValueId> inputs,
-                                Attributes attributes, size_t outputs) override {
-    return Add({std::move(type), std::move(inputs), std::vector<ValueId>(outputs), std::move(attributes)});
-  }
-
  private:
   ValueId Resolve(ValueId id) const {
     const auto found = replacements_.find(id);

@@ -67,7 +67,8 @@ double WorstScoreError(const Recipe& recipe, const Tensor& exact, const Tensor& 
 
 }  // namespace
 
-Check PromiseCheck(const Recipe& recipe, Compute compute, std::vector<std::vector<Tensor>> samples) {
+Check PromiseCheck(const Recipe& recipe, Compute compute,
+                   std::vector<std::vector<Tensor>> samples) {
   const bool is_int8 = compute == Compute::kInt8;
   Check check{std::move(samples), CosineDistance, is_int8 ? 2e-3 : 1e-5};
   if (HeadOf(recipe.task) != Head::kNone) {

@@ -223,3 +223,39 @@ def test_a_band_is_proved_from_the_mask(condition):
     else:
         assert "after=" not in plan
         assert "before=" not in plan
+
+
+# The first row of the batch has every key hidden, so that some queries see nothing in their band.
+PADDING = """x0 = ReduceMean<axes=[2], keepdims=0>(x) n2 = Shape<end=1>(x) n3 = Squeeze(n2)
+    n4 = Range(0, n3, 1) n5 = Unsqueeze(n4, [1]) row = Greater(n5, 0) x1 = Greater(x0, -0.2)
+    x2 = And(x1, row) key = Unsqueeze(x2, [1, 2])
+    r0 = Shape(x) r1 = Gather(r0, 1) r = Range(0, r1, 1) i = Unsqueeze(r, [1]) d = Sub(i, r)
+    far = Abs(d) near = LessOrEqual(far, 1) """
+WITH_SINKS = """s1 = Add(s, m) r2 = Shape<start=1, end=2>(x) n1 = Concat<axis=0>(n2, [2], r2, [1])
+    e = Expand(sinks, n1) a = Concat<axis=-1>(s1, e) f = Softmax(a) p = Slice(f, [0], [-1], [-1])"""
+WITHOUT_SINKS = "a = Add(s, m) p = Softmax(a)"
+BOTH = "ok = And(near, key) m = Where(ok, 0.0, -3e38) "
+MASKED_BANDS = {
+    "with sinks": (BOTH + WITH_SINKS, True),
+    "without sinks, a blind query sees all keys": (BOTH + WITHOUT_SINKS, False),
+    "minus infinity outside": (
+        "kb = Where(key, 0.0, -3e38) m = Where(near, kb, -1e999) " + WITHOUT_SINKS,
+        True,
+    ),
+    "keys that all may see": ("ok = Or(near, key) m = Where(ok, 0.0, -3e38) " + WITH_SINKS, False),
+    "a mask of queries": (
+        "qm = Unsqueeze(x2, [1, 3]) ok = And(near, qm) m = Where(ok, 0.0, -3e38) " + WITH_SINKS,
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MASKED_BANDS)
+def test_a_band_is_split_from_a_padding_mask(name):
+    body, is_split = MASKED_BANDS[name]
+    model = onnx.load_from_string(build(attention(PADDING + body)))
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "length"
+    plan = plan_after_comparing(model.SerializeToString())
+    assert "Attention" in plan
+    assert ("after=1, before=1" in plan) == is_split
+    assert ("Abs" not in plan) == is_split

@@ -196,8 +196,8 @@ def test_rejected_attributes(value, imported):
 
 WIRING = {
     "Clip without min": 'g (float[2] x, float top) => (float[2] y) { y = Clip(x, "", top) }',
-    "unnamed first output": """g (float[1,1,2] x, float[1,4,2] w, float[1,4,1] r) => (float[1,1,1] h)
-        { "", h = LSTM<hidden_size = 1>(x, w, r) }""",
+    "unnamed first output": """g (float[1,1,2] x, float[1,4,2] w, float[1,4,1] r)
+        => (float[1,1,1] h) { "", h = LSTM<hidden_size = 1>(x, w, r) }""",
     "unnamed output, then omitted input": """g (float[2] x, float top) => (float[2] y)
         { a, "" = Dropout(x)  y = Clip(a, "", top) }""",
     "odd outputs": """g (float[2] x) => (float[2] y, float[2] y, float[2] x, float[1] w)

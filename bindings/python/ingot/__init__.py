@@ -14,6 +14,7 @@ from ingot._errors import (
 )
 from ingot._export import Exported, Parameters, export
 from ingot._model import Model, download, load
+from ingot._plugin import plugin_path
 from ingot._results import Answer, Entity, Label, RankedDocument, Token
 from ingot._session import Session, TensorInfo
 from ingot._tokenizer import Tokenizer
@@ -40,6 +41,7 @@ __all__ = [
     "download",
     "export",
     "load",
+    "plugin_path",
 ]
 
 
