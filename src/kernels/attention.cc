@@ -168,7 +168,11 @@ size_t AttendSome(const Heads& head, FloatProducts& products, Range queries) {
 
 size_t AttendSome(const Heads& head, Int16Products& products, Range queries) {
   queries.count = std::min(queries.count, kTileVectors * kLanes);
-  AttendQueries<kTileVectors>(head, products, queries);
+  const size_t vectors = DivideUp(queries.count, kLanes);
+  const auto attend = vectors == 1   ? &AttendQueries<1, Int16Products>
+                      : vectors == 2 ? &AttendQueries<2, Int16Products>
+                                     : &AttendQueries<kTileVectors, Int16Products>;
+  attend(head, products, queries);
   return queries.count;
 }
 

@@ -169,27 +169,27 @@ class Int16Products {
 
   template <size_t kVectors>
   HWY_INLINE void Start(float* queries) {
-    RoundColumns(queries, key_size_, key_depth_, query_panel_, query_steps_);
+    RoundColumns<kVectors>(queries, key_size_, key_depth_, query_panel_, query_steps_);
   }
 
   template <size_t kVectors>
   HWY_INLINE void Score(Range keys, float* scores) const {
     const std::byte* rows = keys_ + (keys.first - first_key_) * StrideOf(key_depth_);
-    MultiplyRows(rows, keys.count, key_depth_, query_panel_,
+    MultiplyRows<kVectors>(rows, keys.count, key_size_, key_depth_, query_panel_,
                  [&](size_t k, size_t v, Floats sum)
-                     HWY_ATTR { Store(sum * query_steps_[v], scores + k * kWidth + v * kLanes); });
+                     HWY_ATTR { Store(sum * query_steps_[v], scores + (k * kVectors + v) * kLanes); });
   }
 
   template <size_t kVectors>
   HWY_INLINE void Gather(Range keys, float* weights, const Floats (&decay)[kVectors],
                          float* totals) const {
     Floats steps[kVectors];
-    RoundColumns(weights, keys.count, kValueDepth, weight_panel_, steps);
+    RoundColumns<kVectors>(weights, keys.count, kValueDepth, weight_panel_, steps);
     const std::byte* rows =
         values_ + (keys.first - first_key_) / kKeyBlock * value_size_ * StrideOf(kValueDepth);
-    MultiplyRows(rows, value_size_, kValueDepth, weight_panel_,
+    MultiplyRows<kVectors>(rows, value_size_, keys.count, kValueDepth, weight_panel_,
                  [&](size_t d, size_t v, Floats sum) HWY_ATTR {
-                   float* total = totals + d * kWidth + v * kLanes;
+                   float* total = totals + (d * kVectors + v) * kLanes;
                    Store(hn::MulAdd(sum, steps[v], Load(total) * decay[v]), total);
                  });
   }
@@ -200,61 +200,67 @@ class Int16Products {
 
   static constexpr size_t StrideOf(size_t depth) { return depth * kLaneBytes + kCacheLine; }
 
+  // The lanes that hold `count` values. Winograd's identity takes them in pairs.
+  static constexpr size_t UsedDepth(size_t count) { return RoundUp(count, 4) / 2; }
+
   // As a Rounder does a row, rounds each column of `count` rows, after padding them with zeros.
+  template <size_t kVectors>
   HWY_INLINE void RoundColumns(float* rows, size_t count, size_t depth, int32_t* panel,
-                               Floats (&steps)[kTileVectors]) const {
+                               Floats* steps) const {
+    constexpr size_t kUsed = kVectors * kLanes;
     const hn::ScalableTag<int16_t> shorts;
-    std::fill(rows + count * kWidth, rows + 2 * depth * kWidth, 0.0f);
-    Floats peaks[kTileVectors];
-    Floats squares[kTileVectors];
-    for (size_t v = 0; v < kTileVectors; ++v) peaks[v] = squares[v] = Splat(0);
+    std::fill(rows + count * kUsed, rows + 2 * UsedDepth(count) * kUsed, 0.0f);
+    Floats peaks[kVectors];
+    Floats squares[kVectors];
+    for (size_t v = 0; v < kVectors; ++v) peaks[v] = squares[v] = Splat(0);
     for (size_t r = 0; r < count; ++r) {
 #pragma GCC unroll 4
-      for (size_t v = 0; v < kTileVectors; ++v) {
-        const Floats x = Load(rows + r * kWidth + v * kLanes);
+      for (size_t v = 0; v < kVectors; ++v) {
+        const Floats x = Load(rows + r * kUsed + v * kLanes);
         peaks[v] = hn::Max(peaks[v], hn::Abs(x));
         squares[v] = hn::MulAdd(x, x, squares[v]);
       }
     }
 #pragma GCC unroll 4
-    for (size_t v = 0; v < kTileVectors; ++v) {
+    for (size_t v = 0; v < kVectors; ++v) {
       steps[v] = Int16Steps(peaks[v], squares[v], 2 * depth);
       const Floats inverse = Splat(1) / steps[v];
       const auto pair = [&](size_t lane) HWY_ATTR {
-        const float* x = rows + 2 * lane * kWidth + v * kLanes;
-        const Ints second = hn::ShiftLeft<16>(RoundedBits(Load(x + kWidth), inverse));
+        const float* x = rows + 2 * lane * kUsed + v * kLanes;
+        const Ints second = hn::ShiftLeft<16>(RoundedBits(Load(x + kUsed), inverse));
         const auto both = hn::OddEven(hn::BitCast(shorts, second),
                                       hn::BitCast(shorts, RoundedBits(Load(x), inverse)));
         hn::Store(hn::BitCast(kInts, both), kInts, panel + (lane + 1) * kWidth + v * kLanes);
         return both;
       };
       Ints start = hn::Zero(kInts);
-      for (size_t lane = 0; lane < depth; lane += 2)
+      for (size_t lane = 0; lane < UsedDepth(count); lane += 2)
         start -= hn::WidenMulPairwiseAdd(kInts, pair(lane), pair(lane + 1));
       hn::Store(v * kLanes < tiles_.winograd_columns ? start : hn::Zero(kInts), kInts,
                 panel + v * kLanes);
     }
   }
 
-  // Calls take(row, vector, sums), with the sums already times the row's step.
-  template <class Take>
-  HWY_INLINE void MultiplyRows(const std::byte* rows, size_t count, size_t depth,
+  // Calls take(row, vector, sums), with the sums already times the row's step. Each row has
+  // `length` values, and room for `depth` lanes.
+  template <size_t kVectors, class Take>
+  HWY_INLINE void MultiplyRows(const std::byte* rows, size_t count, size_t length, size_t depth,
                                const int32_t* panel, const Take& take) const {
     alignas(kCacheLine) int32_t sums[kMostTileRows * kWidth];
     const size_t stride = StrideOf(depth);
     const auto* start = reinterpret_cast<const std::byte*>(panel);
-    TileOperands tile{rows, stride, start + kWidth * kLaneBytes, depth, start, nullptr, sums,
+    TileOperands tile{rows, stride, start + kWidth * kLaneBytes, UsedDepth(length), start, nullptr, sums,
                       rows, 0};
     for (size_t first = 0, height = 0; first < count; first += height) {
       height = std::min(tiles_.rows, count - first);
       tile.rows = rows + first * stride;
       tile.row_terms = tile.rows + depth * kLaneBytes;
-      tiles_.tiles[height - 1](tile);
+      tiles_.For(kVectors * kLanes)[height - 1](tile);
       for (size_t r = 0; r < height; ++r) {
         const auto* trailer = reinterpret_cast<const RowTrailer*>(tile.row_terms + r * stride);
         const Floats step = Splat(trailer->step);
 #pragma GCC unroll 4
-        for (size_t v = 0; v < kTileVectors; ++v) {
+        for (size_t v = 0; v < kVectors; ++v) {
           take(first + r, v,
                hn::ConvertTo(kFloats, hn::Load(kInts, sums + r * kWidth + v * kLanes)) * step);
         }

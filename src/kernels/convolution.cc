@@ -16,34 +16,50 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::kernels::HWY_NAMESPACE {
 
+template <bool kIsLeaky>
+HWY_INLINE void Copy(const float* from, size_t count, float* to, Floats slope) {
+  const auto copy = [&](size_t i, size_t lanes) HWY_ATTR {
+    const Floats x = Load(from + i, lanes);
+    Store(kIsLeaky ? hn::IfThenElse(x < Splat(0), x * slope, x) : x, to + i, lanes);
+  };
+  if (count < kLanes) return copy(0, count);
+  // A last vector that overlaps the one before is cheaper than one with a mask.
+  for (size_t i = 0; i + kLanes < count; i += kLanes) copy(i, kLanes);
+  copy(count - kLanes, kLanes);
+}
+
 // Writes the patches from `first` on, with zeros for the padding. `in` is at the part's channels.
-void GatherPatches(const ConvolutionLayout& layout, const WindowAxes& axes, const float* in,
-                   size_t first, const RowBlock& block) {
+template <bool kIsLeaky>
+HWY_FLATTEN void Gather(const ConvolutionLayout& layout, const WindowAxes& axes, const float* in,
+            size_t first, const RowBlock block) {
   const size_t pixel_stride = layout.filters.channels;
   const size_t channels = pixel_stride / layout.parts;
-  const bool is_leaky = layout.filters.input_slope != 1;
   const Floats slope = Splat(layout.filters.input_slope);
-  const auto copy = [&](const float* from, size_t count, float* to) HWY_ATTR {
-    ForEachVector(count, [&](size_t i, size_t lanes) HWY_ATTR {
-      const Floats x = Load(from + i, lanes);
-      Store(is_leaky ? hn::IfThenElse(x < Splat(0), x * slope, x) : x, to + i, lanes);
-    });
-  };
   const bool taps_adjoin = axes.back().dilation == 1 && layout.parts == 1;
+  const size_t step = axes.back().stride * pixel_stride;
   const auto all_taps = static_cast<int64_t>(Total(axes, &WindowAxis::taps));
   WindowWalk walk(axes, first);
-  for (size_t r = 0; r < block.rows; ++r, walk.Next()) {
+  for (size_t r = 0, rows = 0; r < block.rows; r += rows, walk.Next(rows)) {
+    rows = std::min<size_t>(walk.Alike(), block.rows - r);
     float* const row = block.values + r * block.stride;
-    if (walk.Count(false) < all_taps) std::fill_n(row, layout.part.channels, 0.0f);
+    for (size_t i = 0; i < rows && walk.Count(false) < all_taps; ++i)
+      std::fill_n(row + i * block.stride, layout.part.channels, 0.0f);
     const auto [first_tap, end_tap] = walk.taps();
     const int64_t together = taps_adjoin ? end_tap - first_tap : 1;
     for (const WindowWalk::Line& line : walk.lines()) {
       for (int64_t tap = first_tap; tap < end_tap; tap += together) {
-        copy(in + (line.pixel + walk.Place(tap)) * pixel_stride, together * channels,
-             row + (line.tap + tap) * channels);
+        const float* from = in + (line.pixel + walk.Place(tap)) * pixel_stride;
+        float* to = row + (line.tap + tap) * channels;
+        for (size_t i = 0; i < rows; ++i, from += step, to += block.stride)
+          Copy<kIsLeaky>(from, together * channels, to, slope);
       }
     }
   }
+}
+
+void GatherPatches(const ConvolutionLayout& layout, const WindowAxes& axes, const float* in,
+                   size_t first, const RowBlock& block) {
+  (layout.filters.input_slope != 1 ? Gather<true> : Gather<false>)(layout, axes, in, first, block);
 }
 
 }  // namespace ingot::kernels::HWY_NAMESPACE

@@ -33,31 +33,38 @@ struct Epilogue {
 };
 
 template <Activation kActivation, bool kInteger>
-HWY_NOINLINE void Finish(const TileOperands& tile, size_t tile_columns, const Epilogue& epilogue) {
+HWY_NOINLINE HWY_FLATTEN void Finish(const TileOperands& tile, size_t tile_columns, const Epilogue& epilogue) {
   const Epilogue e = epilogue;  // Copies, which no store below can alias.
   const std::byte* const trailers = tile.row_terms;
   const size_t row_stride = tile.row_stride;
   const auto* const sums = static_cast<const float*>(tile.sums);
-  ForEachVector(e.columns, [&](size_t c, size_t lanes) HWY_ATTR {
-    const Floats column_step = Load(e.steps + c);
-    for (size_t r = 0; r < e.rows; ++r) {
-      const size_t at = r * e.stride + c;
-      const Floats base = Load(e.base + r * e.base_stride + c);
-      Floats y = Load(sums + r * tile_columns + c);
+  // Each test then serves a whole row of the tile, which matters when rows are short.
+  const auto finish = [&]<size_t kVectors>(size_t column, size_t lanes) HWY_ATTR {
+    Floats y[kVectors];
+    const auto each = [&](const auto& body) HWY_ATTR {
+#pragma GCC unroll 4
+      for (size_t v = 0; v < kVectors; ++v) body(y[v], column + v * kLanes);
+    };
+    for (size_t r = 0, at = 0; r < e.rows; ++r, at += e.stride) {
+      const float* const base = e.base + r * e.base_stride;
+      each([&](Floats& x, size_t c) HWY_ATTR { x = Load(sums + r * tile_columns + c); });
       if constexpr (kInteger) {
-        const float step = reinterpret_cast<const RowTrailer*>(trailers + r * row_stride)->step;
-        y = hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kInts, y)) * Splat(step), column_step,
-                       base);
+        const Floats step = Splat(reinterpret_cast<const RowTrailer*>(trailers + r * row_stride)->step);
+        each([&](Floats& x, size_t c) HWY_ATTR {
+          x = hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kInts, x)) * step, Load(e.steps + c), Load(base + c));
+        });
       } else {
-        y += base;
+        each([&](Floats& x, size_t c) HWY_ATTR { x += Load(base + c); });
       }
-      if (e.addend != nullptr) y += Load(e.addend + at, lanes);
-      y = Activated<kActivation>(y);
-      if (e.factor != nullptr) y *= Load(e.factor + at, lanes);
-      if (e.residual != nullptr) y += Load(e.residual + at, lanes);
-      Store(y, e.out + at, lanes);
+      if (e.addend != nullptr) each([&](Floats& x, size_t c) HWY_ATTR { x += Load(e.addend + at + c, lanes); });
+      each([&](Floats& x, size_t) HWY_ATTR { x = Activated<kActivation>(x); });
+      if (e.factor != nullptr) each([&](Floats& x, size_t c) HWY_ATTR { x *= Load(e.factor + at + c, lanes); });
+      if (e.residual != nullptr) each([&](Floats& x, size_t c) HWY_ATTR { x += Load(e.residual + at + c, lanes); });
+      each([&](Floats& x, size_t c) HWY_ATTR { Store(x, e.out + at + c, lanes); });
     }
-  });
+  };
+  if (e.columns == kTileVectors * kLanes) return finish.template operator()<kTileVectors>(0, kLanes);
+  ForEachVector(e.columns, [&](size_t c, size_t lanes) HWY_ATTR { finish.template operator()<1>(c, lanes); });
 }
 
 // Finish() for a segment that is not the last: totals = sums * steps + base, in whole vectors.
@@ -82,8 +89,9 @@ HWY_INLINE void AddSegment(const TileOperands& tile, size_t rows, const float* s
 // Starts to load what Finish() will want of one tile, so that it arrives while the tile multiplies.
 HWY_INLINE void Fetch(const void* corner, size_t stride, size_t rows, size_t columns) {
   for (size_t r = 0; r < rows; ++r) {
-    for (size_t c = 0; c < columns; c += kCacheLine / sizeof(float)) {
-      __builtin_prefetch(static_cast<const float*>(corner) + r * stride + c, 0, 2);
+#pragma GCC unroll 4
+    for (size_t c = 0; c < kTileVectors * kLanes; c += kCacheLine / sizeof(float)) {
+      if (c < columns) __builtin_prefetch(static_cast<const float*>(corner) + r * stride + c, 0, 2);
     }
   }
 }
@@ -245,8 +253,9 @@ class BlockProduct {
       const size_t height = least_height + (t < taller ? 1 : 0);
       const size_t at = (first_row_ + row) * stride + column;
       const auto corner = [at](auto* matrix) { return matrix != nullptr ? matrix + at : nullptr; };
-      for (const float* added : {product_.addend, product_.residual}) {
-        if (ends_product && added != nullptr) Fetch(added + at, stride, height, columns);
+      if (ends_product) {
+        if (product_.addend != nullptr) Fetch(product_.addend + at, stride, height, columns);
+        if (product_.residual != nullptr) Fetch(product_.residual + at, stride, height, columns);
       }
       tiles[height - 1](tile);
 

@@ -60,8 +60,14 @@ class WindowWalk {
     FindLines();
   }
 
-  void Next() {
-    if (++x_ < last_.steps) return;
+  // How many windows from this one on are sure to have the same lines and taps within the input.
+  int64_t Alike() const {
+    const int64_t room = last_.size - 1 - Place(last_.taps - 1);
+    return Place(0) < 0 || room < 0 ? 1 : std::min(room / last_.stride + 1, last_.steps - x_);
+  }
+  // By no more than Alike().
+  void Next(int64_t count = 1) {
+    if ((x_ += count) < last_.steps) return;
     x_ = 0;
     ++row_;
     FindLines();

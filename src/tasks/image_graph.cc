@@ -71,18 +71,19 @@ void SpecialiseToOneImage(Graph& graph, const Preprocessor& preprocessor) {
   std::ranges::move(body, std::back_inserter(graph.nodes));
 }
 
-Tensor PixelTensor(Threads& threads, const Preprocessor& preprocessor, const Picture& picture) {
-  const Sizes sizes = Concrete(InputShape(preprocessor)).value();
-  Tensor pixels(DType::kFloat32, {sizes.begin(), sizes.end()});
-  preprocessor.Apply(threads, picture, reinterpret_cast<float*>(pixels.mutable_data()));
+Operand PixelOperand(Threads& threads, const Preprocessor& preprocessor, const Picture& picture, Buffer& buffer) {
+  Operand pixels{DType::kFloat32, InputShape(preprocessor)};
+  pixels.data = buffer.Reserve(pixels.bytes());
+  preprocessor.Apply(threads, picture, pixels.as<float>());
   return pixels;
 }
 
 std::vector<std::vector<Tensor>> ImageSamples(Threads& threads, const Preprocessor& preprocessor) {
   constexpr int kScenes = 4;
   std::vector<std::vector<Tensor>> samples(kScenes);
+  Buffer buffer;
   for (int i = 0; i < kScenes; ++i)
-    samples[i] = {PixelTensor(threads, preprocessor, Scene(i, kScenes))};
+    samples[i] = {PixelOperand(threads, preprocessor, Scene(i, kScenes), buffer).Copy()};
   return samples;
 }
 

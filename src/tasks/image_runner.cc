@@ -18,8 +18,9 @@ void RunImages(const Engine& engine, Images images, ImageResult collect) {
   const Plan& plan = engine.plan();
   const auto run = [&](Threads& threads, size_t i) {
     try {
-      const Tensor pixels = PixelTensor(threads, engine.preprocessor(), Read(images[i]));
-      plan.Run(threads, {1, [&](size_t, size_t) { return Operand::Of(pixels); },
+      thread_local Buffer buffer;
+      const Operand pixels = PixelOperand(threads, engine.preprocessor(), Read(images[i]), buffer);
+      plan.Run(threads, {1, [&](size_t, size_t) { return pixels; },
                          [&](size_t, size_t output, const Operand& result) {
                            RequireReadable(engine.recipe(), {}, output, result);
                            collect(i, output, result.elements<const float>());
