@@ -77,5 +77,16 @@ target_link_libraries(ingot_onnxruntime PRIVATE all_rooms)
 target_link_options(ingot_onnxruntime PRIVATE LINKER:-z,defs LINKER:-z,nodelete
                     LINKER:--version-script,${PROJECT_SOURCE_DIR}/apps/plugin/exports.map)
 
+# For the tests of the plugin: "address" or "thread", in the rooms that own its memory and its state.
+if(INGOT_SANITIZER)
+  foreach(room base runtime plugin)
+    target_compile_options(${room} PRIVATE -fsanitize=${INGOT_SANITIZER} -Wno-error)
+  endforeach()
+  # These hold protobuf's messages, whose layout ThreadSanitizer changes.
+  set_source_files_properties(src/plugin/payload.cc src/plugin/provider.cc
+                              PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+  target_link_options(ingot PUBLIC -fsanitize=${INGOT_SANITIZER})
+endif()
+
 enable_testing()
 add_subdirectory(tests)

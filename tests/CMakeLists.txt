@@ -18,6 +18,9 @@ add_dependencies(plugin_tests ingot_onnxruntime)
 target_include_directories(plugin_tests SYSTEM PRIVATE ${ORT_HEADERS})
 target_compile_definitions(plugin_tests PRIVATE PLUGIN="$<TARGET_FILE:ingot_onnxruntime>")
 target_link_libraries(plugin_tests PRIVATE ${ONNXRUNTIME} ${CMAKE_DL_LIBS} GTest::gtest_main)
+if(INGOT_SANITIZER)
+  target_link_options(plugin_tests PRIVATE -fsanitize=${INGOT_SANITIZER})
+endif()
 add_test(NAME plugin COMMAND plugin_tests)
 
 # The instruction set is chosen once in a process, so each gets its own run.

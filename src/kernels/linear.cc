@@ -109,8 +109,9 @@ PreparedRows Prepare(const WeightLayout& layout, const Product& product, size_t 
   constexpr size_t kRowsAtOnce = 16;
   thread_local Buffer source_buffer;
   const size_t source_stride = RoundUp(layout.channels, kLanes);
-  float* const from_source =
-      product.source != nullptr ? source_buffer.Reserve<float>(kRowsAtOnce * source_stride) : nullptr;
+  float* const from_source = product.source != nullptr
+                                 ? source_buffer.Reserve<float>(kRowsAtOnce * source_stride)
+                                 : nullptr;
   const auto row_at = [&](size_t r) -> std::span<const float> {
     if (from_source != nullptr)
       return {from_source + r % kRowsAtOnce * source_stride, layout.channels};

@@ -273,7 +273,7 @@ ValueId Experts(Definer& out, const Node& node) {
         out.Emit("MatMul", {x, is_transposed ? stored : Transposed(out, stored, {0, 2, 1})});
     return bias == kNoValue ? y : Plus(out, y, Reshaped(out, bias, {experts, 1, -1}));
   };
-  const ValueId both = product(Reshaped(out, node.inputs[kExpertsRows], {1, -1, channels}), 0);
+  const ValueId both = product(Reshaped(out, node.inputs[kExpertsRows], {-1, channels}), 0);
   const auto half = [&](int64_t which) {
     return node.Int("interleaved", 0) != 0
                ? Sliced(out, both, 2, which, 2 * inner, 2)

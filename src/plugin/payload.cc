@@ -67,6 +67,18 @@ Container SourcePayload(const OnnxModel& model, Compute compute) {
   return payload;
 }
 
+// Stays the same when a model is trained again, so that the newer file replaces the older. Models
+// from memory have no path, and are told apart by their nodes.
+std::string Place(const OnnxModel& model, Compute compute, const std::string& origin) {
+  std::string nodes;
+  if (origin.empty()) {
+    for (const Node& node : model.graph.nodes) nodes += node.Label();
+    for (const Value& value : model.graph.values) nodes += format_as(value);
+  }
+  return fmt::format("{}\n{}\n{}\n{:x}", origin, model.outputs[0].name, Name(compute),
+                     std::hash<std::string>()(nodes));
+}
+
 }  // namespace
 
 std::string Stamp(Compute compute) { return CacheEntry("", std::string(Name(compute))).key(); }
@@ -99,10 +111,7 @@ Container CompiledPayload(OnnxModel model, Compute compute, const std::string& o
   Container payload = SourcePayload(model, compute);
   std::optional<CacheEntry> entry;
   if (payload.size() >= kLeastCachedBytes) {
-    // New weights in the same place replace the older file.
-    entry.emplace(fmt::format("{}\n{}\n{}", origin, Name(compute),
-                              std::hash<std::string_view>()(payload.Text("onnx"))),
-                  fmt::format("{:016x}", payload.Fingerprint()));
+    entry.emplace(Place(model, compute, origin), fmt::format("{:016x}", payload.Fingerprint()));
     if (auto cached = entry->Open()) return *std::move(cached);
   }
   AddCompiled(std::move(model.graph), compute, payload);

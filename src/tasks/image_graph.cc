@@ -26,13 +26,16 @@ Picture Scene(int index, int count) {
     const double shading = (uniform() - 0.5) / radius / 2;
     std::array<double, 3> colour{};
     for (double& value : colour) value = grey + (uniform() - 0.5) * vividness * 0.6;
-    const auto clamped = [](double at) { return static_cast<int>(std::clamp<double>(at, 0, kSide)); };
+    const auto clamped = [](double at) {
+      return static_cast<int>(std::clamp<double>(at, 0, kSide));
+    };
     for (int y = clamped(centre_y - radius); y < clamped(centre_y + radius); ++y) {
       const double reach = std::sqrt(std::max(radius * radius - std::pow(y - centre_y, 2), 0.0));
       for (int x = clamped(centre_x - reach); x < clamped(centre_x + reach); ++x) {
         const double light = shading * (x + y - centre_x - centre_y);
         for (size_t c = 0; c < 3; ++c)
-          picture.pixel(x, y)[c] = static_cast<uint8_t>(255 * std::clamp(colour[c] + light, 0.0, 1.0));
+          picture.pixel(x, y)[c] =
+              static_cast<uint8_t>(255 * std::clamp(colour[c] + light, 0.0, 1.0));
       }
     }
   }

@@ -86,19 +86,20 @@ TEST(Plugin, RegistersAgainAfterItWasUnloaded) {
   }
 }
 
-TEST(Plugin, TakesConcurrentRunsOfDifferentShapes) {
+void RunConcurrently(int threads) {
   Ort::Env env;
   env.RegisterExecutionProviderLibrary("ingot", PLUGIN);
-  for (const int threads : {1, 3}) {
-    Ort::Session session = Doubler(env, threads);
-    std::vector<std::jthread> callers;
-    for (const int64_t rows : {1, 70, 500}) {
-      callers.emplace_back([&session, rows] {
-        for (int64_t more = 0; more < 20; ++more) ExpectDoubles(session, rows + more);
-      });
-    }
+  Ort::Session session = Doubler(env, threads);
+  std::vector<std::jthread> callers;
+  for (const int64_t rows : {1, 70, 500}) {
+    callers.emplace_back([&session, rows] {
+      for (int64_t more = 0; more < 20; ++more) ExpectDoubles(session, rows + more);
+    });
   }
 }
+
+TEST(Plugin, TakesConcurrentRunsOnTheCallersAlone) { RunConcurrently(1); }
+TEST(Plugin, TakesConcurrentRunsOnTheHostsPool) { RunConcurrently(3); }
 
 TEST(Plugin, RefusesAnOldHostWithoutAskingForANewApi) {
   const OrtApiBase old{[](uint32_t version) noexcept {

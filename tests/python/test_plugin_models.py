@@ -69,9 +69,8 @@ def test_the_privacy_filter_is_one_partition(optimise):
     # The second text's padding is longer than the band.
     feed = feed_for(session, [300, 20])
     [result], [expected] = session.run(None, feed), cpu_outputs(path, feed)
-    # ONNX Runtime rounds the inputs of 8-bit products, and routing is discontinuous.
+    # ONNX Runtime's own 8-bit experts are about 1% off, and routing is discontinuous.
     errors = np.linalg.norm(result - expected, axis=-1) / np.linalg.norm(expected, axis=-1)
-    print(np.median(errors), errors.max(), np.mean(result.argmax(-1) == expected.argmax(-1)))
     assert np.median(errors) < 0.02
     assert np.mean(result.argmax(-1) == expected.argmax(-1)) > 0.99
 

@@ -5,16 +5,22 @@ import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 import ingot
+from benchmarks.plugin_sessions import open_session
 from random_graphs import SIZES, RandomGraph, feed, reference
 
 
 @pytest.mark.parametrize(
     "seeds", [range(120), pytest.param(range(120, 2000), marks=pytest.mark.slow)], ids=str
 )
-def test_random_graphs(seeds):
+@pytest.mark.parametrize("host", ["ingot", "onnxruntime"])
+def test_random_graphs(seeds, host):
     for seed in seeds:
         model = RandomGraph(seed).model()
-        ours, theirs = ingot.Session(model, threads=1), reference(model)
+        theirs = reference(model)
+        if host == "ingot":
+            ours = ingot.Session(model, threads=1)
+        else:
+            ours = open_session(model, alone=False, optimise=False, threads=1)
         for sizes in SIZES:
             try:
                 expected = theirs.run(None, feed(*sizes))
