@@ -13,75 +13,109 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::kernels::HWY_NAMESPACE {
 
-// For each vector of channels of one window: total = start(channel, lanes), then total =
-// add(total, value, place among the weights, lanes) for each tap, then end(total, channel, lanes).
-template <class Start, class Add, class End>
-HWY_INLINE void FoldWindow(const WindowWalk& walk, const float* in, size_t channels,
-                           const Start& start, const Add& add, const End& end) {
+// How many values apart neighbouring pixels, taps and windows are.
+struct Strides {
+  Strides(const WindowAxes& axes, size_t channels)
+      : channels(channels), tap(axes.back().dilation * channels), window(axes.back().stride * channels) {}
+
+  size_t channels;
+  size_t tap;
+  size_t window;
+};
+
+// For kWindows windows that are alike, and kVectors of their channels from `first` on: total =
+// start(channel, lanes), then total = add(total, value, place among the weights, lanes) for each tap.
+template <size_t kWindows, size_t kVectors, class Start, class Add>
+HWY_INLINE void FoldBlock(const WindowWalk& walk, const float* in, const Strides strides, size_t first,
+                          size_t lanes, const Start& start, const Add& add, float* out) {
   const auto [first_tap, end_tap] = walk.taps();
-  const size_t pixel_step = (walk.Place(1) - walk.Place(0)) * channels;
-  const auto fold = [&]<size_t kVectors>(size_t first, size_t lanes) HWY_ATTR {
-    Floats totals[kVectors];
-    for (size_t v = 0; v < kVectors; ++v) totals[v] = start(first + v * kLanes, lanes);
-    for (const WindowWalk::Line& line : walk.lines()) {
-      size_t from = (line.pixel + walk.Place(first_tap)) * channels + first;
-      size_t weight = (line.tap + first_tap) * channels + first;
-      for (int64_t tap = first_tap; tap < end_tap; ++tap, from += pixel_step, weight += channels) {
-#pragma GCC unroll 8
-        for (size_t v = 0; v < kVectors; ++v) {
-          totals[v] =
-              add(totals[v], Load(in + from + v * kLanes, lanes), weight + v * kLanes, lanes);
-        }
+  Floats totals[kWindows * kVectors];
+#pragma GCC unroll 16
+  for (size_t i = 0; i < kWindows * kVectors; ++i) totals[i] = start(first + i / kWindows * kLanes, lanes);
+  for (const WindowWalk::Line& line : walk.lines()) {
+    size_t from = (line.pixel + walk.Place(first_tap)) * strides.channels + first;
+    size_t weight = (line.tap + first_tap) * strides.channels + first;
+    for (int64_t tap = first_tap; tap < end_tap; ++tap, from += strides.tap, weight += strides.channels) {
+#pragma GCC unroll 16
+      for (size_t i = 0; i < kWindows * kVectors; ++i) {
+        const size_t c = i / kWindows * kLanes;
+        totals[i] = add(totals[i], Load(in + from + i % kWindows * strides.window + c, lanes), weight + c, lanes);
       }
     }
-#pragma GCC unroll 8
-    for (size_t v = 0; v < kVectors; ++v) end(totals[v], first + v * kLanes, lanes);
-  };
-  // Four independent totals hide the latency of an addition.
-  size_t c = 0;
-  for (; c + 4 * kLanes <= channels; c += 4 * kLanes) fold.template operator()<4>(c, kLanes);
-  for (; c + 2 * kLanes <= channels; c += 2 * kLanes) fold.template operator()<2>(c, kLanes);
-  for (; c < channels; c += kLanes) fold.template operator()<1>(c, channels - c);
+  }
+#pragma GCC unroll 16
+  for (size_t i = 0; i < kWindows * kVectors; ++i)
+    Store(totals[i], out + i % kWindows * strides.channels + first + i / kWindows * kLanes, lanes);
 }
 
-void PoolRange(const Pool& pool, size_t first, size_t end) {
-  WindowWalk walk(pool.axes, first);
-  for (size_t position = first; position < end; ++position, walk.Next()) {
-    float* const out = pool.out + position * pool.channels;
-    if (pool.pooling == Pooling::kMax) {
-      FoldWindow(
-          walk, pool.in, pool.channels,
-          [](size_t, size_t) HWY_ATTR { return Splat(-std::numeric_limits<float>::infinity()); },
-          [](Floats most, Floats x, size_t, size_t)
-              HWY_ATTR { return hn::IfThenElse(x > most, x, most); },
-          [&](Floats most, size_t c, size_t lanes) HWY_ATTR { Store(most, out + c, lanes); });
-      continue;
+// Folds the windows from `first` to `end` into `out`, a few at a time so that they share the loads
+// of their weights, and after each few calls finish(walk, place in `out`, how many values).
+template <class Start, class Add, class Finish>
+HWY_INLINE void Fold(const WindowAxes& axes, const float* in, size_t channels, size_t first, size_t end,
+                     float* out, const Start& start, const Add& add, const Finish& finish) {
+  constexpr size_t kTotals = HWY_REGISTERS / 2;
+  constexpr size_t kTogether = 4;
+  const Strides strides(axes, channels);
+  WindowWalk walk(axes, first);
+  const auto fold = [&]<size_t kWindows>(float* to) HWY_ATTR {
+    constexpr size_t kMost = std::min<size_t>(kTotals / kWindows, 8);
+    size_t c = 0;
+    for (; c + kMost * kLanes <= channels; c += kMost * kLanes)
+      FoldBlock<kWindows, kMost>(walk, in, strides, c, kLanes, start, add, to);
+    for (; c + 2 * kLanes <= channels; c += 2 * kLanes)
+      FoldBlock<kWindows, 2>(walk, in, strides, c, kLanes, start, add, to);
+    for (; c < channels; c += kLanes) FoldBlock<kWindows, 1>(walk, in, strides, c, channels - c, start, add, to);
+  };
+  for (size_t position = first; position < end;) {
+    const size_t alike = std::min<size_t>(walk.Alike(), end - position);
+    for (size_t left = alike, count = 0; left > 0; left -= count, position += count) {
+      count = left >= kTogether ? kTogether : 1;
+      float* const to = out + position * channels;
+      count == 1 ? fold.template operator()<1>(to) : fold.template operator()<kTogether>(to);
+      finish(walk, position * channels, count * channels);
+      walk.Next(static_cast<int64_t>(count));
     }
-    const Floats count =
-        Splat(static_cast<float>(walk.Count(pool.pooling == Pooling::kMeanWithPadding)));
-    FoldWindow(
-        walk, pool.in, pool.channels, [](size_t, size_t) HWY_ATTR { return Splat(0); },
-        [](Floats sum, Floats x, size_t, size_t) HWY_ATTR { return sum + x; },
-        [&](Floats sum, size_t c, size_t lanes) HWY_ATTR { Store(sum / count, out + c, lanes); });
   }
 }
 
-void DepthwiseRange(const Convolution& job, size_t channels, size_t first, size_t end) {
-  const auto* const bias = reinterpret_cast<const float*>(job.weights);
-  const float* const weights = bias + channels;
+HWY_FLATTEN void PoolRange(const Pool& pool, size_t first, size_t end) {
+  if (pool.pooling == Pooling::kMax) {
+    return Fold(
+        pool.axes, pool.in, pool.channels, first, end, pool.out,
+        [](size_t, size_t) HWY_ATTR { return Splat(-std::numeric_limits<float>::infinity()); },
+        [](Floats most, Floats x, size_t, size_t) HWY_ATTR { return hn::IfThenElse(x > most, x, most); },
+        [](const WindowWalk&, size_t, size_t) {});
+  }
+  Fold(
+      pool.axes, pool.in, pool.channels, first, end, pool.out, [](size_t, size_t) HWY_ATTR { return Splat(0); },
+      [](Floats sum, Floats x, size_t, size_t) HWY_ATTR { return sum + x; },
+      [&](const WindowWalk& walk, size_t at, size_t size) HWY_ATTR {
+        const Floats count = Splat(static_cast<float>(walk.Count(pool.pooling == Pooling::kMeanWithPadding)));
+        float* const sums = pool.out + at;
+        ForEachVector(size, [&](size_t i, size_t lanes) HWY_ATTR { Store(Load(sums + i, lanes) / count, sums + i, lanes); });
+      });
+}
+
+HWY_NOINLINE HWY_FLATTEN void FinishSums(const Convolution& job, size_t at, size_t size) {
   const Ending ending{job.addend, job.residual, job.out};
   WithActivation(job.activation, [&]<Activation kActivation>() HWY_ATTR {
-    WindowWalk walk(job.axes, first);
-    for (size_t position = first; position < end; ++position, walk.Next()) {
-      FoldWindow(
-          walk, job.in, channels,
-          [&](size_t c, size_t lanes) HWY_ATTR { return Load(bias + c, lanes); },
-          [&](Floats sum, Floats x, size_t weight, size_t lanes)
-              HWY_ATTR { return hn::MulAdd(x, Load(weights + weight, lanes), sum); },
-          [&](Floats sum, size_t c, size_t lanes)
-              HWY_ATTR { ending.Store<kActivation>(sum, position * channels + c, lanes); });
-    }
+    ForEachVector(size, [&](size_t i, size_t lanes) HWY_ATTR {
+      ending.Store<kActivation>(Load(ending.out + at + i, lanes), at + i, lanes);
+    });
   });
+}
+
+HWY_FLATTEN void DepthwiseRange(const Convolution& job, size_t channels, size_t first, size_t end) {
+  const auto* const bias = reinterpret_cast<const float*>(job.weights);
+  const float* const weights = bias + channels;
+  const bool is_plain = job.activation == Activation::kNone && job.addend == nullptr && job.residual == nullptr;
+  Fold(
+      job.axes, job.in, channels, first, end, job.out,
+      [=](size_t c, size_t lanes) HWY_ATTR { return Load(bias + c, lanes); },
+      [=](Floats sum, Floats x, size_t weight, size_t lanes) HWY_ATTR { return hn::MulAdd(x, Load(weights + weight, lanes), sum); },
+      [&](const WindowWalk&, size_t at, size_t size) HWY_ATTR {
+        if (!is_plain) FinishSums(job, at, size);
+      });
 }
 
 }  // namespace ingot::kernels::HWY_NAMESPACE

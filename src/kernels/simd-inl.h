@@ -88,6 +88,8 @@ HWY_INLINE Floats Int16Steps(Floats peaks, Floats squares, size_t channels) {
 // Unlike Max, this keeps a NaN on every target.
 HWY_INLINE Floats Relu(Floats x) { return hn::IfThenZeroElse(x < Splat(0.0f), x); }
 
+HWY_INLINE Floats Relu6(Floats x) { return hn::IfThenElse(x > Splat(6), Splat(6), Relu(x)); }
+
 // x * Phi(x) = relu(x) - |x| * Phi(-|x|). The polynomial is log2 Phi(-a) on [0, 6.5], fitted for
 // an error of 1.3e-7 in the result; past that range the tail is below 3e-10.
 HWY_INLINE Floats Gelu(Floats x) {
@@ -129,6 +131,10 @@ HWY_INLINE Floats Activated(Floats x) {
       return Sigmoid(x);
     case Activation::kTanh:
       return Tanh(x);
+    case Activation::kRelu6:
+      return Relu6(x);
+    case Activation::kHardSwish:
+      return x * Relu6(x + Splat(3)) * Splat(1.0f / 6);
   }
 }
 
@@ -151,6 +157,10 @@ HWY_INLINE void WithActivation(Activation activation, const Body& body) {
       return body.template operator()<kSigmoid>();
     case kTanh:
       return body.template operator()<kTanh>();
+    case kRelu6:
+      return body.template operator()<kRelu6>();
+    case kHardSwish:
+      return body.template operator()<kHardSwish>();
   }
 }
 

@@ -95,6 +95,8 @@ constexpr auto kSqrt = [](auto x) { return std::sqrt(x); };
 
 Activation ActivationNamed(std::string_view name) {
   if (name == "Relu") return Activation::kRelu;
+  if (name == "Relu6") return Activation::kRelu6;
+  if (name == "HardSwish") return Activation::kHardSwish;
   if (name == "Gelu") return Activation::kGelu;
   if (name == "GeluTanh") return Activation::kGeluTanh;
   if (name == "ingot.Silu") return Activation::kSilu;

@@ -24,6 +24,20 @@ Replacement FuseActivation(Rewriter& graph, const Node& node) {
   return {graph.Emit(conv->type, conv->inputs, attributes)};
 }
 
+// Clip(x, 0, 6) comes as a Max and then a Min.
+Replacement FuseClip(Rewriter& graph, const Node& node) {
+  const Node* conv = node.inputs.size() == 2 ? Absorbable(graph, node.inputs[0]) : nullptr;
+  const bool is_floor = node.type == "Max";
+  if (conv == nullptr || conv->Text("activation", "") != (is_floor ? "" : "Relu") ||
+      !graph[node.inputs[1]].bounds.IsFilledWith(is_floor ? 0 : 6) ||
+      !graph.Alike(node.inputs[0], node.outputs[0])) {
+    return {};
+  }
+  Attributes attributes = conv->attributes;
+  attributes["activation"] = is_floor ? "Relu" : "Relu6";
+  return {graph.Emit(conv->type, conv->inputs, attributes)};
+}
+
 Replacement FuseResidual(Rewriter& graph, const Node& node) {
   for (size_t side = 0; side < 2 && node.inputs.size() == 2; ++side) {
     const Node* conv = Absorbable(graph, node.inputs[side]);
@@ -82,7 +96,8 @@ Replacement FoldLinearScale(Rewriter& graph, const Node& node) {
 
 Rules ConvolutionFusions() {
   return {
-      {"convolution-activation", {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh"}, FuseActivation},
+      {"convolution-activation", {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh", "HardSwish"}, FuseActivation},
+{"convolution-clip", {"Max", "Min"}, FuseClip},
       {"convolution-residual", {"Add"}, FuseResidual},
       {"convolution-leaky-input", {"ingot.Conv"}, FuseLeakyInput},
       {"linear-scale", {"Mul"}, FoldLinearScale}};

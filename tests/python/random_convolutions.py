@@ -134,7 +134,9 @@ class RandomConvolutions:
     def step_activation(self, x, shape):
         if self.chance.random() < 0.2:
             return self.either_way("Mul", x, self.op("Sigmoid", x))
-        return self.op(self.pick(["Relu", "Relu", "Tanh", "Sigmoid", "Abs"]), x)
+        if self.chance.random() < 0.2:
+            return self.op("Clip", x, self.pick([0.0, 0.0, -1.0]), self.pick([6.0, 6.0, 1.0]))
+        return self.op(self.pick(["Relu", "Relu", "Tanh", "Sigmoid", "Abs", "HardSwish"]), x)
 
     def step_leaky(self, x, shape):
         return self.step_conv(self.op("LeakyRelu", x, alpha=0.2), shape)

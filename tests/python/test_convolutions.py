@@ -16,6 +16,8 @@ WEIGHTS = {"w": (8, 8, 3, 3), "line": (8, 8, 3), "each": (8, 1, 1), "row": (8,),
 CONSTANTS = {
     "ones": np.ones(8, np.float32),
     "half": np.float32(0.5),
+    "zero": np.float32(0),
+    "six": np.float32(6),
     "twice": np.array([1, 1, 2, 2], np.float32),
     "border": np.array([0, 0, 1, 2, 0, 0, 1, 0]),
     "one": np.array([1]),
@@ -59,6 +61,9 @@ CASES = {
     "other padding stays": ("a = Pad(x, border, half) y = Conv(a, w)", "Pad Transpose Conv"),
     "residual, then activation": (f"a = {CONV}(x, w) b = Add(x, a) y = Relu(b)", "Conv"),
     "activation, then residual": (f"a = {CONV}(x, w) b = Tanh(a) y = Add(b, x)", "Conv"),
+    "ReLU6": ("a = Mul(x, six) b = Conv(a, w) y = Clip(b, zero, six)", "Mul Transpose Conv"),
+    "another ceiling stays": ("a = Conv(x, w) y = Clip(a, zero, half)", "Conv Min"),
+    "hard swish": ("a = Conv(x, w) y = HardSwish(a)", "Conv"),
     "a second activation stays": ("a = Conv(x, w) b = Relu(a) y = Tanh(b)", "Conv Tanh"),
     "a sum that broadcasts stays": (
         "a = Conv(x, w) b = GlobalMaxPool(a) c = Conv(x, w, row) y = Add(c, b)",
