@@ -61,7 +61,9 @@ def _export(task: Task, attention: str, path: Path) -> None:
     import torch
     import transformers
 
-    kind = transformers.AutoModelForImageClassification if task.classifies else transformers.AutoModel
+    kind = (
+        transformers.AutoModelForImageClassification if task.classifies else transformers.AutoModel
+    )
     model = kind.from_pretrained(task.model, attn_implementation=attention)
 
     class Wrapper(torch.nn.Module):  # type: ignore[misc]

@@ -35,7 +35,8 @@ class Job::Builder {
     } else {
       Classify();
     }
-    if (task != "question-answering" && !job_.takes_images()) job_.text_ = TakeInput(job_.text_.name);
+    if (task != "question-answering" && !job_.takes_images())
+      job_.text_ = TakeInput(job_.text_.name);
     inputs_.RefuseOthers(task);
     params_.RefuseOthers(task);
     if ((format_ == Format::kNpy || format_ == Format::kNpz) && !embeds) {
@@ -54,7 +55,8 @@ class Job::Builder {
   // Gives call(texts) or call(images), whichever the model takes.
   template <class Call>
   auto OnTextsOrImages(Call call) const {
-    return [call, takes_images = job_.takes_images(), piped = std::make_shared<PipedImage>()](Rows rows) {
+    return [call, takes_images = job_.takes_images(),
+            piped = std::make_shared<PipedImage>()](Rows rows) {
       const std::vector<std::string_view> texts = TextsOf(rows);
       if (!takes_images) return call(texts);
       std::vector<Image> images;
@@ -83,7 +85,8 @@ class Job::Builder {
     params_.Take("prompt_name", options.prompt_name);
     params_.Take("dimensions", options.dimensions);
     params_.Take("normalize", options.normalize);
-    const auto embed = OnTextsOrImages([model = model_, options](const auto& inputs) { return model.Embed(inputs, options); });
+    const auto embed = OnTextsOrImages(
+        [model = model_, options](const auto& inputs) { return model.Embed(inputs, options); });
     job_.dimensions_ = embed({}).dimensions;
     job_.call_ = [embed](Rows rows) {
       const Embeddings vectors = embed(rows);
@@ -132,8 +135,10 @@ class Job::Builder {
     params_.Take("raw_scores", options.raw_scores);
     params_.Take("top_k", options.top_k);
     constexpr size_t kShownOfImages = 5;  // They usually have a thousand labels.
-    if (job_.takes_images() && format_ == Format::kText && !options.top_k) options.top_k = kShownOfImages;
-    const auto classify = OnTextsOrImages([model = model_, options](const auto& inputs) { return model.Classify(inputs, options); });
+    if (job_.takes_images() && format_ == Format::kText && !options.top_k)
+      options.top_k = kShownOfImages;
+    const auto classify = OnTextsOrImages(
+        [model = model_, options](const auto& inputs) { return model.Classify(inputs, options); });
     job_.call_ = [classify](Rows rows) {
       std::vector<Classification> results = classify(rows);
       for (size_t i = 0; i < rows.size(); ++i) {

@@ -128,7 +128,8 @@ LoadOptions OptionsOf(std::string task, std::string runtime, std::string revisio
 auto Embed(const Model& model, const nb::tuple& texts, std::optional<std::string> prompt_name,
            Count dimensions, std::optional<bool> normalize) {
   const EmbedOptions options{std::move(prompt_name), dimensions, normalize};
-  const auto [result, owner] = Owned(OnTextsOrImages(model, texts, [&](const auto& inputs) { return model.Embed(inputs, options); }));
+  const auto [result, owner] = Owned(OnTextsOrImages(
+      model, texts, [&](const auto& inputs) { return model.Embed(inputs, options); }));
   std::vector<size_t> truncated;
   for (size_t i = 0; i < texts.size(); ++i) {
     if (result->truncated[i]) truncated.push_back(i);
@@ -149,7 +150,8 @@ auto Classify(const Model& model, const nb::tuple& texts, std::vector<std::strin
               std::string hypothesis_template, bool multi_label, bool raw_scores, Count top_k) {
   const ClassifyOptions options{std::move(labels), std::move(hypothesis_template), multi_label,
                                 raw_scores, top_k};
-  return WithTruncated(OnTextsOrImages(model, texts, [&](const auto& inputs) { return model.Classify(inputs, options); }));
+  return WithTruncated(OnTextsOrImages(
+      model, texts, [&](const auto& inputs) { return model.Classify(inputs, options); }));
 }
 
 EntityOptions EntityOptionsOf(std::string_view aggregation, Count stride, std::string_view offsets,

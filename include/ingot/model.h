@@ -12,8 +12,8 @@
 
 namespace ingot {
 
-// A model for a task. Any number of threads may call one at once, and an input's result has the same
-// bits whatever its batch and the number of threads.
+// A model for a task. Any number of threads may call one at once, and an input's result has the
+// same bits whatever its batch and the number of threads.
 //
 // Results are in the order of the inputs, and always finite. A bad input throws an InputError; the
 // method of another task, or a wrong option, throws an Error of kind kUsage, even with no inputs.

@@ -107,7 +107,8 @@ RuleCounts Optimize(Threads& threads, Graph& graph) {
 
 Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* check) {
   RuleCounts rewrites = Optimize(threads, graph);
-  EditSubgraphs(graph, [&](Graph& body) { body = Compile(threads, std::move(body), compute).graph; });
+  EditSubgraphs(graph,
+                [&](Graph& body) { body = Compile(threads, std::move(body), compute).graph; });
   const std::optional<size_t> reach = Reach(graph);
   const std::vector<ValueId> routers = PackExperts(threads, graph, compute);
   std::vector<Product> products = Product::AllOf(graph);

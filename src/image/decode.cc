@@ -15,7 +15,8 @@ Decoded DecodeByFormat(Bytes file) {
   if (text.starts_with("\x89PNG")) return DecodePng(file);
   if (text.starts_with("RIFF") && text.size() >= 12 && text.substr(8, 4) == "WEBP")
     return DecodeWebp(file);
-  throw DataError("{}", text.empty() ? "the image is empty" : "it is not a JPEG, PNG or WebP image");
+  throw DataError("{}",
+                  text.empty() ? "the image is empty" : "it is not a JPEG, PNG or WebP image");
 }
 
 // EXIF is a TIFF header and a directory of 12-byte entries. Damaged metadata says nothing.

@@ -101,8 +101,10 @@ Picture Resample(Threads& threads, const Picture& picture, Filter filter, Extent
   std::vector<PixelTaps> rows = TapsOf(filter, picture.height(), down);
   // Each pass rounds to bytes, so their order matters. Pillow 13 goes down first if the rows that
   // it loses are more than twice the columns.
-  if (picture.height() > down.resized + 2 * (picture.width() - std::min(picture.width(), across.resized)))
-    return MixedAcross(threads, MixedDown(threads, picture, rows), std::move(columns), 0, down.kept);
+  if (picture.height() >
+      down.resized + 2 * (picture.width() - std::min(picture.width(), across.resized)))
+    return MixedAcross(threads, MixedDown(threads, picture, rows), std::move(columns), 0,
+                       down.kept);
   const size_t first = rows.front().first;
   const size_t end = rows.back().first + rows.back().weights.size();
   for (PixelTaps& taps : rows) taps.first -= first;

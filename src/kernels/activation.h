@@ -4,7 +4,17 @@
 
 namespace ingot::kernels {
 
-enum class Activation { kNone, kRelu, kGelu, kGeluTanh, kSilu, kSigmoid, kTanh, kRelu6, kHardSwish };
+enum class Activation {
+  kNone,
+  kRelu,
+  kGelu,
+  kGeluTanh,
+  kSilu,
+  kSigmoid,
+  kTanh,
+  kRelu6,
+  kHardSwish
+};
 
 void Activate(Activation activation, std::span<const float> in, float* out);
 

@@ -176,8 +176,9 @@ class Int16Products {
   HWY_INLINE void Score(Range keys, float* scores) const {
     const std::byte* rows = keys_ + (keys.first - first_key_) * StrideOf(key_depth_);
     MultiplyRows<kVectors>(rows, keys.count, key_size_, key_depth_, query_panel_,
-                 [&](size_t k, size_t v, Floats sum)
-                     HWY_ATTR { Store(sum * query_steps_[v], scores + (k * kVectors + v) * kLanes); });
+                           [&](size_t k, size_t v, Floats sum) HWY_ATTR {
+                             Store(sum * query_steps_[v], scores + (k * kVectors + v) * kLanes);
+                           });
   }
 
   template <size_t kVectors>
@@ -188,10 +189,10 @@ class Int16Products {
     const std::byte* rows =
         values_ + (keys.first - first_key_) / kKeyBlock * value_size_ * StrideOf(kValueDepth);
     MultiplyRows<kVectors>(rows, value_size_, keys.count, kValueDepth, weight_panel_,
-                 [&](size_t d, size_t v, Floats sum) HWY_ATTR {
-                   float* total = totals + (d * kVectors + v) * kLanes;
-                   Store(hn::MulAdd(sum, steps[v], Load(total) * decay[v]), total);
-                 });
+                           [&](size_t d, size_t v, Floats sum) HWY_ATTR {
+                             float* total = totals + (d * kVectors + v) * kLanes;
+                             Store(hn::MulAdd(sum, steps[v], Load(total) * decay[v]), total);
+                           });
   }
 
  private:
@@ -249,8 +250,9 @@ class Int16Products {
     alignas(kCacheLine) int32_t sums[kMostTileRows * kWidth];
     const size_t stride = StrideOf(depth);
     const auto* start = reinterpret_cast<const std::byte*>(panel);
-    TileOperands tile{rows, stride, start + kWidth * kLaneBytes, UsedDepth(length), start, nullptr, sums,
-                      rows, 0};
+    TileOperands tile{
+        rows, stride, start + kWidth * kLaneBytes, UsedDepth(length), start, nullptr, sums,
+        rows, 0};
     for (size_t first = 0, height = 0; first < count; first += height) {
       height = std::min(tiles_.rows, count - first);
       tile.rows = rows + first * stride;

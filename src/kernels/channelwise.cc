@@ -16,7 +16,9 @@ namespace ingot::kernels::HWY_NAMESPACE {
 // How many values apart neighbouring pixels, taps and windows are.
 struct Strides {
   Strides(const WindowAxes& axes, size_t channels)
-      : channels(channels), tap(axes.back().dilation * channels), window(axes.back().stride * channels) {}
+      : channels(channels),
+        tap(axes.back().dilation * channels),
+        window(axes.back().stride * channels) {}
 
   size_t channels;
   size_t tap;
@@ -24,22 +26,27 @@ struct Strides {
 };
 
 // For kWindows windows that are alike, and kVectors of their channels from `first` on: total =
-// start(channel, lanes), then total = add(total, value, place among the weights, lanes) for each tap.
+// start(channel, lanes), then total = add(total, value, place among the weights, lanes) for each
+// tap.
 template <size_t kWindows, size_t kVectors, class Start, class Add>
-HWY_INLINE void FoldBlock(const WindowWalk& walk, const float* in, const Strides strides, size_t first,
-                          size_t lanes, const Start& start, const Add& add, float* out) {
+HWY_INLINE void FoldBlock(const WindowWalk& walk, const float* in, const Strides strides,
+                          size_t first, size_t lanes, const Start& start, const Add& add,
+                          float* out) {
   const auto [first_tap, end_tap] = walk.taps();
   Floats totals[kWindows * kVectors];
 #pragma GCC unroll 16
-  for (size_t i = 0; i < kWindows * kVectors; ++i) totals[i] = start(first + i / kWindows * kLanes, lanes);
+  for (size_t i = 0; i < kWindows * kVectors; ++i)
+    totals[i] = start(first + i / kWindows * kLanes, lanes);
   for (const WindowWalk::Line& line : walk.lines()) {
     size_t from = (line.pixel + walk.Place(first_tap)) * strides.channels + first;
     size_t weight = (line.tap + first_tap) * strides.channels + first;
-    for (int64_t tap = first_tap; tap < end_tap; ++tap, from += strides.tap, weight += strides.channels) {
+    for (int64_t tap = first_tap; tap < end_tap;
+         ++tap, from += strides.tap, weight += strides.channels) {
 #pragma GCC unroll 16
       for (size_t i = 0; i < kWindows * kVectors; ++i) {
         const size_t c = i / kWindows * kLanes;
-        totals[i] = add(totals[i], Load(in + from + i % kWindows * strides.window + c, lanes), weight + c, lanes);
+        totals[i] = add(totals[i], Load(in + from + i % kWindows * strides.window + c, lanes),
+                        weight + c, lanes);
       }
     }
   }
@@ -51,8 +58,9 @@ HWY_INLINE void FoldBlock(const WindowWalk& walk, const float* in, const Strides
 // Folds the windows from `first` to `end` into `out`, a few at a time so that they share the loads
 // of their weights, and after each few calls finish(walk, place in `out`, how many values).
 template <class Start, class Add, class Finish>
-HWY_INLINE void Fold(const WindowAxes& axes, const float* in, size_t channels, size_t first, size_t end,
-                     float* out, const Start& start, const Add& add, const Finish& finish) {
+HWY_INLINE void Fold(const WindowAxes& axes, const float* in, size_t channels, size_t first,
+                     size_t end, float* out, const Start& start, const Add& add,
+                     const Finish& finish) {
   constexpr size_t kTotals = HWY_REGISTERS / 2;
   constexpr size_t kTogether = 4;
   const Strides strides(axes, channels);
@@ -64,7 +72,8 @@ HWY_INLINE void Fold(const WindowAxes& axes, const float* in, size_t channels, s
       FoldBlock<kWindows, kMost>(walk, in, strides, c, kLanes, start, add, to);
     for (; c + 2 * kLanes <= channels; c += 2 * kLanes)
       FoldBlock<kWindows, 2>(walk, in, strides, c, kLanes, start, add, to);
-    for (; c < channels; c += kLanes) FoldBlock<kWindows, 1>(walk, in, strides, c, channels - c, start, add, to);
+    for (; c < channels; c += kLanes)
+      FoldBlock<kWindows, 1>(walk, in, strides, c, channels - c, start, add, to);
   };
   for (size_t position = first; position < end;) {
     const size_t alike = std::min<size_t>(walk.Alike(), end - position);
@@ -83,16 +92,21 @@ HWY_FLATTEN void PoolRange(const Pool& pool, size_t first, size_t end) {
     return Fold(
         pool.axes, pool.in, pool.channels, first, end, pool.out,
         [](size_t, size_t) HWY_ATTR { return Splat(-std::numeric_limits<float>::infinity()); },
-        [](Floats most, Floats x, size_t, size_t) HWY_ATTR { return hn::IfThenElse(x > most, x, most); },
+        [](Floats most, Floats x, size_t, size_t)
+            HWY_ATTR { return hn::IfThenElse(x > most, x, most); },
         [](const WindowWalk&, size_t, size_t) {});
   }
   Fold(
-      pool.axes, pool.in, pool.channels, first, end, pool.out, [](size_t, size_t) HWY_ATTR { return Splat(0); },
+      pool.axes, pool.in, pool.channels, first, end, pool.out,
+      [](size_t, size_t) HWY_ATTR { return Splat(0); },
       [](Floats sum, Floats x, size_t, size_t) HWY_ATTR { return sum + x; },
       [&](const WindowWalk& walk, size_t at, size_t size) HWY_ATTR {
-        const Floats count = Splat(static_cast<float>(walk.Count(pool.pooling == Pooling::kMeanWithPadding)));
+        const Floats count =
+            Splat(static_cast<float>(walk.Count(pool.pooling == Pooling::kMeanWithPadding)));
         float* const sums = pool.out + at;
-        ForEachVector(size, [&](size_t i, size_t lanes) HWY_ATTR { Store(Load(sums + i, lanes) / count, sums + i, lanes); });
+        ForEachVector(size, [&](size_t i, size_t lanes) HWY_ATTR {
+          Store(Load(sums + i, lanes) / count, sums + i, lanes);
+        });
       });
 }
 
@@ -108,11 +122,13 @@ HWY_NOINLINE HWY_FLATTEN void FinishSums(const Convolution& job, size_t at, size
 HWY_FLATTEN void DepthwiseRange(const Convolution& job, size_t channels, size_t first, size_t end) {
   const auto* const bias = reinterpret_cast<const float*>(job.weights);
   const float* const weights = bias + channels;
-  const bool is_plain = job.activation == Activation::kNone && job.addend == nullptr && job.residual == nullptr;
+  const bool is_plain =
+      job.activation == Activation::kNone && job.addend == nullptr && job.residual == nullptr;
   Fold(
       job.axes, job.in, channels, first, end, job.out,
       [=](size_t c, size_t lanes) HWY_ATTR { return Load(bias + c, lanes); },
-      [=](Floats sum, Floats x, size_t weight, size_t lanes) HWY_ATTR { return hn::MulAdd(x, Load(weights + weight, lanes), sum); },
+      [=](Floats sum, Floats x, size_t weight, size_t lanes)
+          HWY_ATTR { return hn::MulAdd(x, Load(weights + weight, lanes), sum); },
       [&](const WindowWalk&, size_t at, size_t size) HWY_ATTR {
         if (!is_plain) FinishSums(job, at, size);
       });

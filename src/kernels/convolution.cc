@@ -31,7 +31,7 @@ HWY_INLINE void Copy(const float* from, size_t count, float* to, Floats slope) {
 // Writes the patches from `first` on, with zeros for the padding. `in` is at the part's channels.
 template <bool kIsLeaky>
 HWY_FLATTEN void Gather(const ConvolutionLayout& layout, const WindowAxes& axes, const float* in,
-            size_t first, const RowBlock block) {
+                        size_t first, const RowBlock block) {
   const size_t pixel_stride = layout.filters.channels;
   const size_t channels = pixel_stride / layout.parts;
   const Floats slope = Splat(layout.filters.input_slope);

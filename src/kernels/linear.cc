@@ -33,7 +33,8 @@ struct Epilogue {
 };
 
 template <Activation kActivation, bool kInteger>
-HWY_NOINLINE HWY_FLATTEN void Finish(const TileOperands& tile, size_t tile_columns, const Epilogue& epilogue) {
+HWY_NOINLINE HWY_FLATTEN void Finish(const TileOperands& tile, size_t tile_columns,
+                                     const Epilogue& epilogue) {
   const Epilogue e = epilogue;  // Copies, which no store below can alias.
   const std::byte* const trailers = tile.row_terms;
   const size_t row_stride = tile.row_stride;
@@ -49,22 +50,29 @@ HWY_NOINLINE HWY_FLATTEN void Finish(const TileOperands& tile, size_t tile_colum
       const float* const base = e.base + r * e.base_stride;
       each([&](Floats& x, size_t c) HWY_ATTR { x = Load(sums + r * tile_columns + c); });
       if constexpr (kInteger) {
-        const Floats step = Splat(reinterpret_cast<const RowTrailer*>(trailers + r * row_stride)->step);
+        const Floats step =
+            Splat(reinterpret_cast<const RowTrailer*>(trailers + r * row_stride)->step);
         each([&](Floats& x, size_t c) HWY_ATTR {
-          x = hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kInts, x)) * step, Load(e.steps + c), Load(base + c));
+          x = hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kInts, x)) * step, Load(e.steps + c),
+                         Load(base + c));
         });
       } else {
         each([&](Floats& x, size_t c) HWY_ATTR { x += Load(base + c); });
       }
-      if (e.addend != nullptr) each([&](Floats& x, size_t c) HWY_ATTR { x += Load(e.addend + at + c, lanes); });
+      if (e.addend != nullptr)
+        each([&](Floats& x, size_t c) HWY_ATTR { x += Load(e.addend + at + c, lanes); });
       each([&](Floats& x, size_t) HWY_ATTR { x = Activated<kActivation>(x); });
-      if (e.factor != nullptr) each([&](Floats& x, size_t c) HWY_ATTR { x *= Load(e.factor + at + c, lanes); });
-      if (e.residual != nullptr) each([&](Floats& x, size_t c) HWY_ATTR { x += Load(e.residual + at + c, lanes); });
+      if (e.factor != nullptr)
+        each([&](Floats& x, size_t c) HWY_ATTR { x *= Load(e.factor + at + c, lanes); });
+      if (e.residual != nullptr)
+        each([&](Floats& x, size_t c) HWY_ATTR { x += Load(e.residual + at + c, lanes); });
       each([&](Floats& x, size_t c) HWY_ATTR { Store(x, e.out + at + c, lanes); });
     }
   };
-  if (e.columns == kTileVectors * kLanes) return finish.template operator()<kTileVectors>(0, kLanes);
-  ForEachVector(e.columns, [&](size_t c, size_t lanes) HWY_ATTR { finish.template operator()<1>(c, lanes); });
+  if (e.columns == kTileVectors * kLanes)
+    return finish.template operator()<kTileVectors>(0, kLanes);
+  ForEachVector(e.columns,
+                [&](size_t c, size_t lanes) HWY_ATTR { finish.template operator()<1>(c, lanes); });
 }
 
 // Finish() for a segment that is not the last: totals = sums * steps + base, in whole vectors.

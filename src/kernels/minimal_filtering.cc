@@ -1,7 +1,7 @@
 // 3x3 convolution by Winograd's minimal filtering, F(2x2, 3x3). Each cell of 2x2 outputs reads 4x4
-// pixels d, and is A' [(G g G') * (B' d B)] A. The sum over channels makes each of the 16 elements a
-// matrix product. B and A hold only 0 and +-1, so little precision is lost; larger cells lose more
-// than int16 can spare.
+// pixels d, and is A' [(G g G') * (B' d B)] A. The sum over channels makes each of the 16 elements
+// a matrix product. B and A hold only 0 and +-1, so little precision is lost; larger cells lose
+// more than int16 can spare.
 
 #include <array>
 #include <vector>
@@ -56,7 +56,8 @@ void TransformOutput(const Convolution& given, const float* m, size_t stride, co
       Floats halves[2][4];
 #pragma GCC unroll 4
       for (size_t x = 0; x < 4; ++x) {
-        const auto at = [&](size_t y) HWY_ATTR { return Load(m + (4 * y + x) * stride + c, lanes); };
+        const auto at = [&](size_t y)
+                            HWY_ATTR { return Load(m + (4 * y + x) * stride + c, lanes); };
         halves[0][x] = at(0) + at(1) + at(2);
         halves[1][x] = at(1) - at(2) - at(3);
       }

@@ -49,7 +49,8 @@ std::vector<float> Balance(const WeightLayout& layout, const PlainWeights& weigh
     std::copy_n(weights.input_deviation, layout.channels, deviations.begin());
     Floor(deviations, 0.5f);
     // After a rectifier, most channels may be silent, and the median with them.
-    const float least = std::reduce(deviations.begin(), deviations.end()) / 4 / static_cast<float>(layout.channels);
+    const float least =
+        std::reduce(deviations.begin(), deviations.end()) / 4 / static_cast<float>(layout.channels);
     for (float& deviation : deviations) deviation = std::max(deviation, least);
   }
 

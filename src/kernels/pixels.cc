@@ -35,8 +35,8 @@ void MixPixels(std::span<const PixelTaps> all_taps, const uint8_t* row, uint8_t*
     const uint8_t* const first = row + taps.first * kPixelBytes;
     Ints sums = hn::Zero(kInts);
     for (size_t i = 0; i < taps.weights.size(); i += kLanes) {
-      sums += hn::PromoteTo(kInts, hn::LoadU(kNarrow, first + i)) *
-              hn::LoadU(kInts, &taps.weights[i]);
+      sums +=
+          hn::PromoteTo(kInts, hn::LoadU(kNarrow, first + i)) * hn::LoadU(kInts, &taps.weights[i]);
     }
     StoreTotal(kInts, sums, out);
     out += kPixelBytes;

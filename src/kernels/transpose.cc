@@ -32,16 +32,17 @@ void TransposeMatrices(Threads& threads, const float* in, size_t count, size_t r
   constexpr size_t kLeastBlocksPerThread = 8;
   const size_t down = DivideUp(rows, kSide);
   const size_t across = DivideUp(columns, kSide);
-  threads.ParallelRanges(count * down * across, kLeastBlocksPerThread, [&](size_t low, size_t high) {
-    for (size_t block = low; block < high; ++block) {
-      const size_t start = block / (down * across) * rows * columns;
-      const size_t row = block / across % down * kSide;
-      const size_t column = block % across * kSide;
-      INGOT_DISPATCH(TransposeBlock)(in + start + row * columns + column, columns,
-                                     std::min(kSide, rows - row), std::min(kSide, columns - column),
-                                     out + start + column * rows + row, rows);
-    }
-  });
+  threads.ParallelRanges(
+      count * down * across, kLeastBlocksPerThread, [&](size_t low, size_t high) {
+        for (size_t block = low; block < high; ++block) {
+          const size_t start = block / (down * across) * rows * columns;
+          const size_t row = block / across % down * kSide;
+          const size_t column = block % across * kSide;
+          INGOT_DISPATCH(TransposeBlock)(
+              in + start + row * columns + column, columns, std::min(kSide, rows - row),
+              std::min(kSide, columns - column), out + start + column * rows + row, rows);
+        }
+      });
 }
 
 }  // namespace ingot::kernels

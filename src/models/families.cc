@@ -60,9 +60,11 @@ void RequireFamily(const Config& config) {
     return;
   throw DataError(
       "checkpoints of the family {:?} are not supported. These are: {}; and for images, {}. For "
-      "any other, export the model to ONNX and save it as onnx/model.onnx, beside its config and tokenizer",
+      "any other, export the model to ONNX and save it as onnx/model.onnx, beside its config and "
+      "tokenizer",
       config.Text("model_type"),
-      fmt::join(kFamilies | std::views::transform(&Family::model_type), ", "), fmt::join(of_images, ", "));
+      fmt::join(kFamilies | std::views::transform(&Family::model_type), ", "),
+      fmt::join(of_images, ", "));
 }
 
 Graph BuildGraph(const Config& config, const Checkpoint& checkpoint, Head head,

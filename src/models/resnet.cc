@@ -6,10 +6,10 @@ namespace {
 
 ValueId NormedConv(ImageBlocks& b, const std::string& module, ValueId x, int64_t stride) {
   const std::string norm = module + ".normalization";
-  return b.graph().Emit("BatchNormalization",
-                        {b.Conv(module + ".convolution", x, stride), b.Weight(norm),
-                         b.Floats(norm + ".bias"), b.Floats(norm + ".running_mean"),
-                         b.Floats(norm + ".running_var")});
+  return b.graph().Emit(
+      "BatchNormalization",
+      {b.Conv(module + ".convolution", x, stride), b.Weight(norm), b.Floats(norm + ".bias"),
+       b.Floats(norm + ".running_mean"), b.Floats(norm + ".running_var")});
 }
 
 // transformers gives the configured activation only to the sum.

@@ -78,7 +78,8 @@ ValueId Bias(ImageBlocks& b, const std::string& table_name, const Windows& windo
   }
   const ValueId masks =
       graph.Constant(MakeTensor<float>({std::ssize(windows.wraps) / area, 1, area, area}, mask));
-  const ValueId copies = graph.Emit("Concat", {b.BatchSize(), graph.Ints({1, 1, 1})}, {{"axis", 0}});
+  const ValueId copies =
+      graph.Emit("Concat", {b.BatchSize(), graph.Ints({1, 1, 1})}, {{"axis", 0}});
   return graph.Emit("Tile", {b.Add(bias, masks), copies});
 }
 
@@ -124,8 +125,9 @@ ValueId Merge(ImageBlocks& b, const std::string& module, Stage& stage, ValueId x
 ValueId Embeddings(ImageBlocks& b, const Config& config, const std::string& module, Grid& grid) {
   const Grid patch = b.KernelOf(module + "patch_embeddings.projection");
   grid = {DivideUp(b.size().height, patch.height), DivideUp(b.size().width, patch.width)};
-  const ValueId pads = b.graph().Ints({0, 0, 0, 0, 0, 0, grid.height * patch.height - b.size().height,
-                                       grid.width * patch.width - b.size().width});
+  const ValueId pads =
+      b.graph().Ints({0, 0, 0, 0, 0, 0, grid.height * patch.height - b.size().height,
+                      grid.width * patch.width - b.size().width});
   ValueId x = b.graph().Emit("Pad", {b.pixels(), pads});
   x = b.Tokens(b.Patches(module + "patch_embeddings.projection", x));
   x = b.LayerNorm(module + "norm", x, kDefaultEpsilon);

@@ -39,8 +39,9 @@ ValueId StretchedPositions(ImageBlocks& b, const std::string& root) {
   const ValueId square = b.Reshape(b.Slice(table, 1, 1, INT64_MAX), {1, side, side, -1});
   const ValueId sizes = graph.Ints(
       {1, shape[2].value(), b.size().height / patch.height, b.size().width / patch.width});
-  const ValueId stretched = graph.Emit(
-      "Resize", {b.Transpose(square, {0, 3, 1, 2}), kNoValue, kNoValue, sizes}, {{"mode", "cubic"}});
+  const ValueId stretched =
+      graph.Emit("Resize", {b.Transpose(square, {0, 3, 1, 2}), kNoValue, kNoValue, sizes},
+                 {{"mode", "cubic"}});
   return graph.Emit("Concat", {b.Slice(table, 1, 0, 1), b.Tokens(stretched)}, {{"axis", 1}});
 }
 

@@ -43,9 +43,12 @@ struct ConvBase {
     }
     const size_t whole = weights[0];
     const size_t grouped = CheckedMultiply(weights[1], groups);
-    return {windows.Kernel(TapsOf(weights)), transposed ? whole : grouped,
-            transposed ? grouped : whole,    static_cast<size_t>(groups),
-            transposed,                      input_slope};
+    return {windows.Kernel(TapsOf(weights)),
+            transposed ? whole : grouped,
+            transposed ? grouped : whole,
+            static_cast<size_t>(groups),
+            transposed,
+            input_slope};
   }
 
   void InferImages(Inputs in, Outputs out, const Sizes& weights) const {

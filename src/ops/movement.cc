@@ -31,9 +31,9 @@ struct Transpose {
     const auto rest = std::ranges::is_sorted_until(axes);
     if (ByteSize(in[0].dtype) == 4 && rest != axes.end() && std::is_sorted(rest, axes.end()) &&
         axes[*rest] == axes.back() + 1 && axes.back() - *rest + 1 == axes.end() - rest) {
-      return kernels::TransposeMatrices(
-          threads, in[0].as<float>(), in[0].count(0, *rest), in[0].count(*rest, axes[*rest]),
-          in[0].count(axes[*rest], axes.size()), out[0].as<float>());
+      return kernels::TransposeMatrices(threads, in[0].as<float>(), in[0].count(0, *rest),
+                                        in[0].count(*rest, axes[*rest]),
+                                        in[0].count(axes[*rest], axes.size()), out[0].as<float>());
     }
     const Sizes dense = DenseStrides(in[0].sizes());
     Sizes strides;

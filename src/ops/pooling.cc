@@ -116,7 +116,8 @@ struct AveragePool : PoolBase {
 struct LpPool : PoolBase {
   double power;
 
-  explicit LpPool(const Node& node) : PoolBase(node), power(static_cast<double>(node.Int("p", 2))) {}
+  explicit LpPool(const Node& node)
+      : PoolBase(node), power(static_cast<double>(node.Int("p", 2))) {}
   void Run(Threads& threads, Inputs in, Outputs out) const {
     const float* const x = in[0].as<float>();
     ForEachWindow(threads, in[0], out[0].count(), [&](size_t position, const WindowWalk& walk) {
@@ -127,8 +128,8 @@ struct LpPool : PoolBase {
   }
 };
 
-// ingot.MaxPool and ingot.AveragePool are the standard ones, and their global forms, on images whose
-// channels are last.
+// ingot.MaxPool and ingot.AveragePool are the standard ones, and their global forms, on images
+// whose channels are last.
 struct ChannelsLastPool : PoolBase {
   kernels::Pooling pooling;
 

@@ -10,7 +10,8 @@ namespace ingot {
 class Registry {
  public:
   // An operator is a struct with Infer(), and Run() or Make(). If it has attributes, it is
-  // constructed from the node and any `arguments`, and that is where differences between opsets end.
+  // constructed from the node and any `arguments`, and that is where differences between opsets
+  // end.
   template <class Op, class... Arguments>
   void Add(std::string type, Traits traits = {}, Arguments... arguments) {
     traits.makes_outputs = requires { &Op::Make; };

@@ -16,7 +16,15 @@ namespace ingot {
 namespace {
 
 enum class Mode { kNearest, kLinear, kCubic };
-enum class Mapping { kHalfPixel, kSymmetric, kPytorch, kCorners, kAsymmetric, kOldHalfPixel, kCrop };
+enum class Mapping {
+  kHalfPixel,
+  kSymmetric,
+  kPytorch,
+  kCorners,
+  kAsymmetric,
+  kOldHalfPixel,
+  kCrop
+};
 enum class Nearest { kHalfDown, kHalfUp, kFloor, kCeiling };
 enum class Aspect { kStretch, kNotLarger, kNotSmaller };
 
@@ -24,7 +32,8 @@ enum class Aspect { kStretch, kNotLarger, kNotSmaller };
 template <class Enum>
 Enum Choice(const Node& node, std::string_view attribute, std::vector<std::string> names) {
   const auto found = std::ranges::find(names, node.Text(attribute, names[0]));
-  if (found == names.end()) Node::RefuseAttribute(attribute, fmt::format("is not one of {}", names));
+  if (found == names.end())
+    Node::RefuseAttribute(attribute, fmt::format("is not one of {}", names));
   return static_cast<Enum>(found - names.begin());
 }
 
@@ -69,10 +78,10 @@ struct Resize {
         axes(node.Ints("axes")),
         fixed_scales(node.Get<std::vector<float>>("scales", std::vector<float>())) {
     if (is_early) return;
-    mapping = Choice<Mapping>(node, "coordinate_transformation_mode",
-                              {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                               "align_corners", "asymmetric", "tf_half_pixel_for_nn",
-                               "tf_crop_and_resize"});
+    mapping = Choice<Mapping>(
+        node, "coordinate_transformation_mode",
+        {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+         "tf_half_pixel_for_nn", "tf_crop_and_resize"});
     nearest = Choice<Nearest>(node, "nearest_mode",
                               {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   }
@@ -254,7 +263,8 @@ struct Resize {
     });
     // The last axis is the slowest to resample, so it goes while the tensor is smallest.
     const bool grows = out[0].count() > in[0].count();
-    std::ranges::sort(scalings, [&](auto& a, auto& b) { return grows ? a.axis > b.axis : a.axis < b.axis; });
+    std::ranges::sort(scalings,
+                      [&](auto& a, auto& b) { return grows ? a.axis > b.axis : a.axis < b.axis; });
     const DType dtype = mode == Mode::kNearest ? in[0].dtype : DType::kFloat32;
     const Tensor outside = Scalar(dtype, outside_value);
     Tensor held = dtype == in[0].dtype ? Tensor() : Converted(in[0].Copy(), dtype);

@@ -7,7 +7,8 @@
 
 namespace ingot {
 
-// The axes of a batch of images. ONNX has the channels second; ingot's own operators have them last.
+// The axes of a batch of images. ONNX has the channels second; ingot's own operators have them
+// last.
 struct ImageShape {
   static ImageShape Of(const Operand& images, bool channels_last);
   Shape Joined(bool channels_last) const;

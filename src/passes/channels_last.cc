@@ -166,7 +166,8 @@ Replacement SinkPastResize(Rewriter& graph, const Node& node) {
 }
 
 Replacement SinkPastPad(Rewriter& graph, const Node& node) {
-  auto pads = Follows(graph, node) && node.input(1) != kNoValue ? PadsOf(graph, node) : std::nullopt;
+  auto pads =
+      Follows(graph, node) && node.input(1) != kNoValue ? PadsOf(graph, node) : std::nullopt;
   if (!pads) return {};
   const auto middle = pads->begin() + std::ssize(*pads) / 2;
   std::rotate(pads->begin() + 1, pads->begin() + 2, middle);

@@ -85,7 +85,8 @@ Replacement FoldLinearScale(Rewriter& graph, const Node& node) {
     std::vector<ValueId> inputs = linear->inputs;
     for (size_t i = kLinearWeights; i < inputs.size(); ++i) {
       const ValueId shape = i == kLinearWeights ? graph.Ints({-1, 1}) : graph.Ints({-1});
-      inputs[i] = graph.Emit("Mul", {inputs[i], graph.Emit("Reshape", {node.inputs[1 - side], shape})});
+      inputs[i] =
+          graph.Emit("Mul", {inputs[i], graph.Emit("Reshape", {node.inputs[1 - side], shape})});
     }
     return {graph.Emit(linear->type, inputs)};
   }
@@ -95,12 +96,13 @@ Replacement FoldLinearScale(Rewriter& graph, const Node& node) {
 }  // namespace
 
 Rules ConvolutionFusions() {
-  return {
-      {"convolution-activation", {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh", "HardSwish"}, FuseActivation},
-{"convolution-clip", {"Max", "Min"}, FuseClip},
-      {"convolution-residual", {"Add"}, FuseResidual},
-      {"convolution-leaky-input", {"ingot.Conv"}, FuseLeakyInput},
-      {"linear-scale", {"Mul"}, FoldLinearScale}};
+  return {{"convolution-activation",
+           {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh", "HardSwish"},
+           FuseActivation},
+          {"convolution-clip", {"Max", "Min"}, FuseClip},
+          {"convolution-residual", {"Add"}, FuseResidual},
+          {"convolution-leaky-input", {"ingot.Conv"}, FuseLeakyInput},
+          {"linear-scale", {"Mul"}, FoldLinearScale}};
 }
 
 }  // namespace ingot

@@ -9,18 +9,19 @@ namespace {
 
 void AddLabels(const Recipe& recipe, const ClassifyOptions& options, size_t output,
                std::span<const float> logits, Classification& result) {
-        const Reading& reading = recipe.readings[output];
-        const std::vector<float> scores = Scores(reading.scoring, logits);
-        for (const size_t label : Best(logits, options.top_k)) {
-          if (reading.threshold && scores[label] < *reading.threshold) break;
-          result.labels.push_back({reading.labels[label],
-                                       options.raw_scores ? logits[label] : scores[label],
-                                       recipe.readings.size() > 1 ? reading.output : ""});
-        }
+  const Reading& reading = recipe.readings[output];
+  const std::vector<float> scores = Scores(reading.scoring, logits);
+  for (const size_t label : Best(logits, options.top_k)) {
+    if (reading.threshold && scores[label] < *reading.threshold) break;
+    result.labels.push_back({reading.labels[label],
+                             options.raw_scores ? logits[label] : scores[label],
+                             recipe.readings.size() > 1 ? reading.output : ""});
+  }
 }
 
 bool HasZeroShotSettings(const ClassifyOptions& options) {
-  return options.multi_label || options.hypothesis_template != ClassifyOptions().hypothesis_template;
+  return options.multi_label ||
+         options.hypothesis_template != ClassifyOptions().hypothesis_template;
 }
 
 std::vector<Classification> WithOwnLabels(const Engine& engine, Texts texts,

@@ -173,7 +173,8 @@ std::optional<Task> Description::OwnTask() const {
   if (name.ends_with("ForQuestionAnswering")) return Task::kAnswer;
   if (name.ends_with("ForMaskedLM")) return Task::kFillMask;
   if (name.find("ForImageClassification") != name.npos) return Task::kClassifyImages;
-  if (name.ends_with("ForPreTraining")) return IsOfImages(config) ? Task::kEmbedImages : Task::kEmbed;
+  if (name.ends_with("ForPreTraining"))
+    return IsOfImages(config) ? Task::kEmbedImages : Task::kEmbed;
   return std::nullopt;
 }
 

@@ -74,7 +74,8 @@ void SpecialiseToOneImage(Graph& graph, const Preprocessor& preprocessor) {
   std::ranges::move(body, std::back_inserter(graph.nodes));
 }
 
-Operand PixelOperand(Threads& threads, const Preprocessor& preprocessor, const Picture& picture, Buffer& buffer) {
+Operand PixelOperand(Threads& threads, const Preprocessor& preprocessor, const Picture& picture,
+                     Buffer& buffer) {
   Operand pixels{DType::kFloat32, InputShape(preprocessor)};
   pixels.data = buffer.Reserve(pixels.bytes());
   preprocessor.Apply(threads, picture, pixels.as<float>());

@@ -14,7 +14,8 @@ namespace ingot {
 void SpecialiseToOneImage(Graph& graph, const Preprocessor& preprocessor);
 
 // The input of a specialised graph, which lies in `buffer`.
-Operand PixelOperand(Threads& threads, const Preprocessor& preprocessor, const Picture& picture, Buffer& buffer);
+Operand PixelOperand(Threads& threads, const Preprocessor& preprocessor, const Picture& picture,
+                     Buffer& buffer);
 
 // Made-up images with the statistics of photographs, as inputs. A model is warmed up on them, and
 // its lower precisions are steered and checked on them.

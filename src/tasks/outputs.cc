@@ -233,9 +233,9 @@ void AttachOutputs(const Description& model, const Artifact& artifact, Graph& gr
     if (!artifact.heads.empty()) throw DataError("\"decode\" is not for {}", Name(recipe.task));
     if (!artifact.python_decoder.empty()) throw NeedsDecodeBlock(graph, artifact);
     const Graph::Port port = TakesImages(recipe.task) ? ImageEmbedding(model, graph, recipe)
- : head == Head::kNone   ? Embedding(model, graph, recipe)
-                             : head == Head::kSpan ? StartsAndEnds(graph)
-                                                   : MaskedRows(graph, recipe.mask_id);
+                             : head == Head::kNone    ? Embedding(model, graph, recipe)
+                             : head == Head::kSpan    ? StartsAndEnds(graph)
+                                                      : MaskedRows(graph, recipe.mask_id);
     graph.outputs = {port};
     recipe.readings = {
         {.output = port.name, .scoring = head == Head::kNone ? Scoring::kNone : Scoring::kSoftmax}};

@@ -56,7 +56,8 @@ std::vector<std::vector<Tensor>> InputsOf(const Graph& graph, std::span<const En
   std::vector<std::vector<Tensor>> all;
   for (const Encoding& sample : samples) {
     std::vector<Tensor>& inputs = all.emplace_back();
-    for (const Graph::Port& input : graph.inputs) inputs.push_back(TokenOperand(input, sample).Copy());
+    for (const Graph::Port& input : graph.inputs)
+      inputs.push_back(TokenOperand(input, sample).Copy());
   }
   return all;
 }
@@ -103,7 +104,8 @@ Recipe StartForImages(const Description& model, const Artifact& artifact, std::o
     const Compiled compiled = Compile(threads, std::move(graph), compute, &check);
     At("the warm-up", [&] {
       const std::vector<Tensor> results = Plan(compiled.graph).Run(threads, check.samples[0]);
-      for (size_t i = 0; i < results.size(); ++i) CheckResult(recipe, {}, i, Operand::Of(results[i]));
+      for (size_t i = 0; i < results.size(); ++i)
+        CheckResult(recipe, {}, i, Operand::Of(results[i]));
     });
     Save(compiled, compute, recipe, container);
   });
@@ -156,7 +158,9 @@ Graph ReadCheckpoint(const Description& model, const Recipe& recipe) {
     if (!TakesImages(recipe.task))
       return BuildGraph(config, checkpoint, head, static_cast<int64_t>(recipe.most_tokens));
     const Preprocessor preprocessor(ParseJson(recipe.preprocessor));
-    return BuildImageGraph(config, checkpoint, head, {static_cast<int64_t>(preprocessor.height()), static_cast<int64_t>(preprocessor.width())});
+    return BuildImageGraph(
+        config, checkpoint, head,
+        {static_cast<int64_t>(preprocessor.height()), static_cast<int64_t>(preprocessor.width())});
   } catch (const Error& error) {
     const std::optional<Task> own = model.OwnTask();
     if (!own || head == Head::kNone || HeadOf(*own) == head) throw;

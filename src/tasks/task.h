@@ -6,7 +6,17 @@
 
 namespace ingot {
 
-enum class Task { kEmbed, kRerank, kClassify, kZeroShot, kEntities, kAnswer, kFillMask, kEmbedImages, kClassifyImages };
+enum class Task {
+  kEmbed,
+  kRerank,
+  kClassify,
+  kZeroShot,
+  kEntities,
+  kAnswer,
+  kFillMask,
+  kEmbedImages,
+  kClassifyImages
+};
 
 // The hub's name for it.
 std::string_view Name(Task task);

@@ -81,7 +81,8 @@ struct Problem {
         const int64_t x = Source(pixel % steps, tap % taps);
         for (size_t k = 0; k < depth && y >= 0 && x >= 0; ++k) {
           const size_t channel = column / width * depth + k;
-          const double value = in[((pixel / steps / steps * size + y) * size + x) * channels + channel];
+          const double value =
+              in[((pixel / steps / steps * size + y) * size + x) * channels + channel];
           const size_t filter = transposed ? channel * width + column % width : column * depth + k;
           sum += (value < 0 ? value * slope : value) * weights[filter * taps * taps + tap];
         }
@@ -151,7 +152,8 @@ TEST(Transpose, MovesEveryElement) {
       std::vector<float> out(in.size());
       TransposeMatrices(*SharedPool(2), in.data(), 2, rows, columns, out.data());
       for (size_t i = 0; i < in.size(); ++i)
-        ASSERT_EQ(out[(i / columns / rows * columns + i % columns) * rows + i / columns % rows], in[i]);
+        ASSERT_EQ(out[(i / columns / rows * columns + i % columns) * rows + i / columns % rows],
+                  in[i]);
     }
   }
 }

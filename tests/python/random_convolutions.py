@@ -188,5 +188,7 @@ class RandomConvolutions:
         space = list(range(1, len(shape) - 1))
         y = self.op("Transpose", x, perm=[0, *(axis + 1 for axis in space), 1])
         y = self.op("MatMul", y, self.weights(shape[1], shape[1]) / math.sqrt(shape[1]))
-        y = self.either_way("Mul", self.op("Add", y, self.weights(shape[1])), self.weights(shape[1]))
+        y = self.either_way(
+            "Mul", self.op("Add", y, self.weights(shape[1])), self.weights(shape[1])
+        )
         return self.either_way("Add", x, self.op("Transpose", y, perm=[0, len(shape) - 1, *space]))

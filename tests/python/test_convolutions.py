@@ -70,7 +70,10 @@ CASES = {
         "Conv MaxPool Conv Add",
     ),
     "pool": (between("b = MaxPool<kernel_shape=[2, 2]>(a)"), "Conv MaxPool Conv"),
-    "mean over space": ("a = Conv(x, w) y = ReduceMean<axes=[3, 2], keepdims=0>(a)", "Conv AveragePool Sizes Reshape"),
+    "mean over space": (
+        "a = Conv(x, w) y = ReduceMean<axes=[3, 2], keepdims=0>(a)",
+        "Conv AveragePool Sizes Reshape",
+    ),
     "mean over one axis": (
         between("b = ReduceMean<axes=[2]>(a)"),
         "Conv Transpose ReduceMean Transpose Conv",

@@ -50,7 +50,9 @@ def wide_png(colour, channels):
 
 def interlaced_png():
     passes = [(0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2)]
-    parts = [np.asarray(SMALL)[y::down, x::across] for y, x, down, across in [*passes, (1, 0, 2, 1)]]
+    parts = [
+        np.asarray(SMALL)[y::down, x::across] for y, x, down, across in [*passes, (1, 0, 2, 1)]
+    ]
     return png(*SMALL.size, 8, 2, b"".join(b"\0" + r.tobytes() for p in parts for r in p), 1)
 
 
@@ -112,7 +114,17 @@ def test_filters_resize_as_in_pillow(tmp_path, resample):
     assert_same_pixels(tmp_path, "ViT", settings, shapes())
 
 
-KINDS = ["Beit", "Bit", "CLIP", "ConvNext", "DeiT", "MobileNetV1", "MobileNetV2", "MobileViT", "ViT"]
+KINDS = [
+    "Beit",
+    "Bit",
+    "CLIP",
+    "ConvNext",
+    "DeiT",
+    "MobileNetV1",
+    "MobileNetV2",
+    "MobileViT",
+    "ViT",
+]
 
 
 @pytest.mark.parametrize(

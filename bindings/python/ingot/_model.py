@@ -106,7 +106,9 @@ class Model:
     def _inputs(self, inputs: Any) -> tuple[object, ...]:
         if not self._takes_images:
             return _as_tuple(inputs)
-        return tuple(inputs) if isinstance(inputs, Iterable) and not _is_single(inputs) else (inputs,)
+        return (
+            tuple(inputs) if isinstance(inputs, Iterable) and not _is_single(inputs) else (inputs,)
+        )
 
     def embed(
         self,

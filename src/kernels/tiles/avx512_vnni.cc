@@ -75,14 +75,13 @@ constexpr std::array<Tile, kMostTileRows> kWinogradTiles = {
 
 constexpr TileSet kFloat = MakeTiles<Float, 6, 4>();
 constexpr TileSet kInt8 = MakeTiles<Int8Vnni, 6, 4>(/*unsigned_rows=*/true);
-constexpr TileSet kWinograd = {
-    .rows = 5,
-    .columns = 64,
-    .winograd_columns = kWinogradVectors * 16,
-    .unsigned_rows = false,
-    .tiles = kWinogradTiles<4>,
-    .halves = kWinogradTiles<2>,
-    .quarters = kWinogradTiles<1>};
+constexpr TileSet kWinograd = {.rows = 5,
+                               .columns = 64,
+                               .winograd_columns = kWinogradVectors * 16,
+                               .unsigned_rows = false,
+                               .tiles = kWinogradTiles<4>,
+                               .halves = kWinogradTiles<2>,
+                               .quarters = kWinogradTiles<1>};
 
 }  // namespace
 

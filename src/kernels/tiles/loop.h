@@ -74,8 +74,7 @@ template <class Arithmetic, size_t kRows, size_t kVectors, size_t kUsed = kVecto
     __builtin_prefetch(prefetch, 0, 2);
     prefetch += prefetch_stride;
     Vector weights[kUsed];
-    Unrolled<kUsed>(
-        [&](auto v) { weights[v] = LoadVector<Vector>(panel + v * sizeof(Vector)); });
+    Unrolled<kUsed>([&](auto v) { weights[v] = LoadVector<Vector>(panel + v * sizeof(Vector)); });
     Unrolled<kRows>([&](auto r) {
       const Vector a = Arithmetic::Broadcast(row + r * row_stride);
       Unrolled<kUsed>([&](auto v) { Arithmetic::Add(sums[r][v], a, weights[v]); });
