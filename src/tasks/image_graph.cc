@@ -9,10 +9,11 @@
 namespace ingot {
 namespace {
 
+constexpr int kSide = 256;
+
 // Overlapping discs whose sizes follow a power law, the "dead leaves" model of natural scenes.
 // Later scenes are brighter, more colourful and sharper.
 Picture Scene(int index, int count) {
-  constexpr int kSide = 256;
   constexpr int kDiscs = 1500;
   std::mt19937 engine(index);
   const auto uniform = [&] { return static_cast<double>(engine()) / 0x1p32; };
@@ -39,6 +40,15 @@ Picture Scene(int index, int count) {
       }
     }
   }
+  return picture;
+}
+
+// A blank page with one mark. Even areas give activations that no photograph has, and all their
+// pixels are rounded alike, so their errors do not average out.
+Picture Page() {
+  Picture picture(kSide, kSide);
+  std::ranges::fill(picture.bytes(), UINT8_MAX);
+  std::fill_n(picture.pixel(kSide / 4, kSide / 4), picture.row_bytes() / 8, 0);
   return picture;
 }
 
@@ -84,10 +94,12 @@ Operand PixelOperand(Threads& threads, const Preprocessor& preprocessor, const P
 
 std::vector<std::vector<Tensor>> ImageSamples(Threads& threads, const Preprocessor& preprocessor) {
   constexpr int kScenes = 4;
-  std::vector<std::vector<Tensor>> samples(kScenes);
+  std::vector<std::vector<Tensor>> samples;
   Buffer buffer;
-  for (int i = 0; i < kScenes; ++i)
-    samples[i] = {PixelOperand(threads, preprocessor, Scene(i, kScenes), buffer).Copy()};
+  for (int i = 0; i <= kScenes; ++i) {
+    const Picture picture = i < kScenes ? Scene(i, kScenes) : Page();
+    samples.push_back({PixelOperand(threads, preprocessor, picture, buffer).Copy()});
+  }
   return samples;
 }
 

@@ -165,6 +165,9 @@ def test_the_command_names_a_bad_image_or_records_it(resnet, album, tmp_path):
         ("microsoft/resnet-50", assert_classifies),
         ("facebook/dinov2-small", assert_embeds),
         pytest.param("google/vit-base-patch16-224", assert_classifies, marks=pytest.mark.slow),
+        pytest.param(
+            "microsoft/swin-tiny-patch4-window7-224", assert_classifies, marks=pytest.mark.slow
+        ),
     ],
 )
 def test_named_models(name, check):
