@@ -107,9 +107,10 @@ RuleCounts Optimize(Threads& threads, Graph& graph) {
 
 Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* check) {
   RuleCounts rewrites = Optimize(threads, graph);
-  EditSubgraphs(graph,
-                [&](Graph& body) { body = Compile(threads, std::move(body), compute).graph; });
   const std::optional<size_t> reach = Reach(graph);
+  for (const auto last : {IntegerFusions, ElementwiseFusions})
+    rewrites = Rewrite(threads, graph, last(), std::move(rewrites));
+  EditSubgraphs(graph, [&](Graph& body) { body = Compile(threads, std::move(body), compute).graph; });
   const std::vector<ValueId> routers = PackExperts(threads, graph, compute);
   std::vector<Product> products = Product::AllOf(graph);
   const bool checked = check != nullptr && compute != Compute::kFp32;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 namespace ingot::kernels {
 
 enum class Activation {
@@ -15,7 +13,5 @@ enum class Activation {
   kRelu6,
   kHardSwish
 };
-
-void Activate(Activation activation, std::span<const float> in, float* out);
 
 }  // namespace ingot::kernels

@@ -1,9 +1,11 @@
 // Elementwise operators with several inputs, which broadcast.
 
 #include <cmath>
+#include <cstring>
 #include <functional>
 
 #include "graph/tensors.h"
+#include "ops/elementwise.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 #include "ops/strided.h"
@@ -19,38 +21,61 @@ void Combine(Threads& threads, const Operand& a, const Operand& b, const Operand
     const A* x = a.as<A>() + stretch.offsets[0];
     const B* y = b.as<B>() + stretch.offsets[1];
     Result* z = out.as<Result>() + stretch.position;
-    const auto loop = [&, length = stretch.length](int64_t x_step, int64_t y_step) {
-      for (int64_t i = 0; i < length; ++i) {
-        z[i] = static_cast<Result>(function(x[i * x_step], y[i * y_step]));
-      }
-    };
-    // Constant steps let the compiler vectorise, which only float32 is common enough to deserve.
-    if constexpr (std::is_same_v<A, float> && std::is_same_v<B, float>) {
-      if (stretch.steps[0] == 1 && stretch.steps[1] == 1) return loop(1, 1);
-      if (stretch.steps[0] == 1 && stretch.steps[1] == 0) return loop(1, 0);
-      if (stretch.steps[0] == 0 && stretch.steps[1] == 1) return loop(0, 1);
-    }
-    loop(stretch.steps[0], stretch.steps[1]);
+    const int64_t x_step = stretch.steps[0];
+    const int64_t y_step = stretch.steps[1];
+    for (int64_t i = 0, length = stretch.length; i < length; ++i)
+      z[i] = static_cast<Result>(function(x[i * x_step], y[i * y_step]));
   });
+}
+
+void InferArithmetic(Inputs in, Outputs out) {
+  VisitNumber(in[0].dtype, [](auto) {});
+  out[0].Set(in[0].dtype, in[0].shape);
+  for (size_t i = 1; i < in.size(); ++i) {
+    RequireSameType(in[0], in[i]);
+    out[0].shape = Broadcast(out[0].shape, in[i].shape);
+  }
 }
 
 // Folds any number of inputs from the left.
 template <class Function>
 struct Arithmetic {
-  void Infer(Inputs in, Outputs out) const {
-    VisitNumber(in[0].dtype, [](auto) {});
-    out[0].Set(in[0].dtype, in[0].shape);
-    for (size_t i = 1; i < in.size(); ++i) {
-      RequireSameType(in[0], in[i]);
-      out[0].shape = Broadcast(out[0].shape, in[i].shape);
-    }
-  }
+  kernels::Instruction on_floats;
+
+  explicit Arithmetic(const Node& node) : on_floats(InstructionNamed(node.type).value()) {}
+  void Infer(Inputs in, Outputs out) const { InferArithmetic(in, out); }
   void Run(Threads& threads, Inputs in, Outputs out) const {
     if (in.size() == 1) std::copy_n(in[0].data, in[0].bytes(), out[0].data);
-    VisitNumber(in[0].dtype, [&]<class T>(T) {
-      for (size_t i = 1; i < in.size(); ++i) {
-        Combine<T, T, T>(threads, i == 1 ? in[0] : out[0], in[i], out[0], Function());
-      }
+    for (size_t i = 1; i < in.size(); ++i) {
+      const Operand& total = i == 1 ? in[0] : out[0];
+      VisitNumber(in[0].dtype, [&]<class T>(T) {
+        if constexpr (std::is_same_v<T, float>) {
+          Calculate(threads, on_floats, total, in[i], out[0]);
+        } else {
+          Combine<T, T, T>(threads, total, in[i], out[0], Function());
+        }
+      });
+    }
+  }
+};
+
+struct Bitwise {
+  // The first letter of And, Or, Xor, LEFT or RIGHT.
+  char kind;
+
+  explicit Bitwise(const Node& node)
+      : kind(node.type == "BitShift" ? (node.Text("direction") == "LEFT" ? 'L' : 'R') : node.type[std::strlen("Bitwise")]) {}
+  void Infer(Inputs in, Outputs out) const {
+    RequireWholeNumbers(in[0]);
+    RequireSameType(in[0], in[1]);
+    out[0].Set(in[0].dtype, Broadcast(in[0].shape, in[1].shape));
+  }
+  void Run(Threads& threads, Inputs in, Outputs out) const {
+    VisitSize(ByteSize(in[0].dtype), [&]<class T>(T) {
+      Combine<T, T, T>(threads, in[0], in[1], out[0], [*this](T a, T b) -> uint64_t {
+        if (kind == 'L' || kind == 'R') return b >= 8 * sizeof(T) ? 0 : kind == 'L' ? uint64_t{a} << b : a >> b;
+        return kind == 'A' ? a & b : kind == 'O' ? a | b : a ^ b;
+      });
     });
   }
 };
@@ -61,11 +86,16 @@ struct Comparison {
   static DType Stored(DType dtype) { return dtype == DType::kBool ? DType::kUint8 : dtype; }
 
   void Infer(Inputs in, Outputs out) const {
-    VisitNumber(Stored(in[0].dtype), [](auto) {});
+    if (in[0].dtype != DType::kString) VisitNumber(Stored(in[0].dtype), [](auto) {});
     RequireSameType(in[0], in[1]);
     out[0].Set(DType::kBool, Broadcast(in[0].shape, in[1].shape));
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
+    if (in[0].dtype == DType::kString) {
+      return Combine<StringElement, StringElement, bool>(threads, in[0], in[1], out[0], [](auto a, auto b) {
+        return Function()(TextOf(a).compare(TextOf(b)), 0);
+      });
+    }
     VisitNumber(Stored(in[0].dtype), [&]<class T>(T) {
       Combine<T, T, bool>(threads, in[0], in[1], out[0], Function());
     });
@@ -104,11 +134,18 @@ struct Larger {
   }
 };
 
+struct Leaky {
+  template <class T>
+  T operator()(T x, T slope) const {
+    return x > 0 ? x : x * slope;
+  }
+};
+
 struct Mod {
   bool sign_of_dividend;
 
   explicit Mod(const Node& node) : sign_of_dividend(node.Int("fmod", 0) != 0) {}
-  void Infer(Inputs in, Outputs out) const { Arithmetic<Divide>().Infer(in, out); }
+  void Infer(Inputs in, Outputs out) const { InferArithmetic(in, out); }
   void Run(Threads& threads, Inputs in, Outputs out) const {
     VisitNumber(in[0].dtype, [&]<class T>(T) {
       Combine<T, T, T>(threads, in[0], in[1], out[0], [this](T a, T b) -> T {
@@ -130,13 +167,14 @@ struct Pow {
     out[0].Set(in[0].dtype, Broadcast(in[0].shape, in[1].shape));
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
+    if (in[0].dtype == DType::kFloat32 && in[1].Number() == 2)
+      return Calculate(threads, {kernels::Opcode::kMul}, in[0], in[0], out[0]);
     std::vector<double> exponents(in[1].count());
     Convert(in[1].dtype, in[1].data, exponents.size(), DType::kFloat64, exponents.data());
     const Operand wide{DType::kFloat64, in[1].shape,
                        reinterpret_cast<std::byte*>(exponents.data())};
     VisitNumber(in[0].dtype, [&]<class T>(T) {
       Combine<T, double, T>(threads, in[0], wide, out[0], [](T base, double exponent) -> T {
-        if (exponent == 2) return base * base;
         // A long double holds any 64-bit integer.
         using Real = std::conditional_t<std::is_integral_v<T>, long double, double>;
         return static_cast<T>(std::pow(static_cast<Real>(base), exponent));
@@ -181,6 +219,8 @@ void AddBinary(Registry& registry) {
   registry.Add<Arithmetic<Divide>>("Div", kTraits);
   registry.Add<Arithmetic<Smaller>>("Min", kTraits);
   registry.Add<Arithmetic<Larger>>("Max", kTraits);
+  registry.Add<Arithmetic<Leaky>>("PRelu", kTraits);
+  for (const char* type : {"BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitShift"}) registry.Add<Bitwise>(type, kTraits);
   registry.Add<Mod>("Mod", kTraits);
   registry.Add<Pow>("Pow", kTraits);
   registry.Add<Comparison<std::equal_to<>>>("Equal", kTraits);

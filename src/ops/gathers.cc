@@ -10,17 +10,6 @@
 namespace ingot {
 namespace {
 
-// The index at `position`, checked against an axis of `size` and counted from 0.
-size_t IndexAt(const Operand& indices, size_t position, size_t size) {
-  const int64_t index = indices.dtype == DType::kInt64 ? indices.as<int64_t>()[position]
-                                                       : indices.as<int32_t>()[position];
-  const auto count = static_cast<int64_t>(size);
-  if (index < -count || index >= count) {
-    throw DataError("the index {} is outside an axis of size {}", index, size);
-  }
-  return static_cast<size_t>(index < 0 ? index + count : index);
-}
-
 struct Gather {
   int64_t axis;
 

@@ -93,6 +93,25 @@ struct Range {
   }
 };
 
+struct EyeLike {
+  int64_t dtype;
+  int64_t shift;
+
+  explicit EyeLike(const Node& node) : dtype(node.Int("dtype", 0)), shift(node.Int("k", 0)) {}
+  void Infer(Inputs in, Outputs out) const {
+    RequireRank(in[0], 2, 2);
+    out[0].Set(dtype != 0 ? DTypeNumbered(dtype) : in[0].dtype, in[0].shape);
+  }
+  void Run(Threads&, Inputs, Outputs out) const {
+    const Tensor one = Scalar(out[0].dtype, 1);
+    std::fill_n(out[0].data, out[0].bytes(), std::byte());
+    for (size_t row = 0; row < out[0].size(0); ++row) {
+      if (const size_t column = row + shift; column < out[0].size(1))
+        std::ranges::copy(one.bytes(), out[0].data + (row * out[0].size(1) + column) * one.bytes().size());
+    }
+  }
+};
+
 }  // namespace
 
 std::optional<Shape> SizesRead(const Node& node, Inputs in) {
@@ -127,6 +146,7 @@ void AddGenerators(Registry& registry) {
     registry.Add<ReadSizes>(type, {.reads_shapes_only = true, .takes_halves = true});
   }
   registry.Add<ConstantOfShape>("ConstantOfShape");
+  registry.Add<EyeLike>("EyeLike", {.takes_halves = true});
   registry.Add<Range>("Range");
 }
 

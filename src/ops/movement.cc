@@ -172,7 +172,7 @@ struct Slice {
 struct Concat {
   int64_t axis;
 
-  explicit Concat(const Node& node) : axis(node.Int("axis")) {}
+  explicit Concat(const Node& node) : axis(node.opset < 4 ? node.Int("axis", 1) : node.Int("axis")) {}
   void Infer(Inputs in, Outputs out) const {
     Shape shape = in[0].shape;
     const size_t joined = Axis(axis, shape.size());
@@ -242,7 +242,7 @@ struct Pad {
   float attribute_value;
 
   explicit Pad(const Node& node)
-      : amounts(node, "pads", 1),
+      : amounts(node, node.opset < 2 ? "paddings" : "pads", 1),
         axes(node, "axes", 3),
         mode(node.Text("mode", "constant")),
         attribute_value(node.Float("value", 0)) {
@@ -286,23 +286,39 @@ struct Pad {
     RequireNotNegative(shape);
     out[0].Set(in[0].dtype, shape);
   }
-  void Run(Threads&, Inputs in, Outputs out) const {
+  // Row by row: the part that lies within the input is one copy.
+  void Run(Threads& threads, Inputs in, Outputs out) const {
     const Operand& x = in[0];
     const Operand& y = out[0];
-    const size_t element = ByteSize(x.dtype);
-    const Tensor constant = in.Find(2) != nullptr ? in[2].Copy() : Scalar(x.dtype, attribute_value);
+    if (x.rank() == 0) return void(std::copy_n(x.data, x.bytes(), y.data));
     const auto margins = Margins(in);
     const Sizes strides = DenseStrides(x.sizes());
-    for (size_t i = 0, count = y.count(); i < count; ++i) {
-      const std::byte* from = x.data;
-      for (size_t axis = x.rank(), rest = i; axis-- > 0 && from != nullptr; rest /= y.size(axis)) {
-        const int64_t index =
-            static_cast<int64_t>(rest % y.size(axis)) - margins[axis].first.value();
-        const int64_t source = Source(index, x.shape[axis].value());
-        from = source < 0 ? nullptr : from + source * strides[axis] * element;
-      }
-      std::copy_n(from != nullptr ? from : constant.bytes().data(), element, y.data + i * element);
-    }
+    const size_t last = x.rank() - 1;
+    const int64_t width = y.shape[last].value();
+    const int64_t size = x.shape[last].value();
+    const int64_t before = margins[last].first.value();
+    const int64_t begin = std::clamp<int64_t>(before, 0, width);
+    const int64_t end = std::clamp<int64_t>(before + size, begin, width);
+    VisitSize(ByteSize(x.dtype), [&]<class T>(T) {
+      T constant = in.Find(2) != nullptr ? *in[2].as<T>() : 0;
+      if (attribute_value != 0) Convert(DType::kFloat32, &attribute_value, 1, x.dtype, &constant);
+      threads.ParallelRanges(y.count() / width, kElementGrain / width, [&](size_t first, size_t stop) {
+        for (size_t row = first; row < stop; ++row) {
+          const T* from = x.as<T>();
+          for (size_t axis = last, rest = row; axis-- > 0 && from != nullptr; rest /= y.size(axis)) {
+            const int64_t source = Source(static_cast<int64_t>(rest % y.size(axis)) - margins[axis].first.value(), x.shape[axis].value());
+            from = source < 0 ? nullptr : from + source * strides[axis];
+          }
+          T* to = y.as<T>() + row * width;
+          std::fill_n(to, width, constant);
+          if (from == nullptr) continue;
+          if (begin < end) std::copy_n(from + begin - before, end - begin, to + begin);
+          for (int64_t i = 0; i < width && size > 0 && mode != "constant"; ++i) {
+            if (i < begin || i >= end) to[i] = from[Source(i - before, size)];
+          }
+        }
+      });
+    });
   }
 };
 

@@ -40,29 +40,9 @@ void Registry::RequireTensors(Inputs in) {
 static const Registry& AllOperators() {
   static const Registry kRegistry = [] {
     Registry registry;
-    for (const auto add : {
-             AddAttention,
-             AddBinary,
-             AddCasts,
-             AddCompress,
-             AddContainers,
-             AddControlFlow,
-             AddConvolution,
-             AddExperts,
-             AddGathers,
-             AddGenerators,
-             AddMovement,
-             AddNorms,
-             AddProducts,
-             AddQuantised,
-             AddReductions,
-             AddRelativePositions,
-             AddUnary,
-             AddViews,
-         }) {
+    for (const auto add : {AddAlgebra, AddAttention, AddBinary, AddCasts, AddChannelNorms, AddCompress, AddContainers, AddControlFlow, AddConvolution, AddDetection, AddElementwise, AddExperts, AddGathers, AddGenerators, AddIntegerProducts, AddMovement, AddNorms, AddPooling, AddProducts, AddQuantisation, AddRandom, AddRearrangements, AddRecurrent, AddReductions, AddRelativePositions, AddResize, AddSampling, AddScatters, AddSelection, AddSignal, AddStrings, AddUnary, AddViews}) {
       add(registry);
     }
-    for (const auto add : {AddChannelNorms, AddPooling, AddResize}) add(registry);
     return registry;
   }();
   return kRegistry;

@@ -3,11 +3,12 @@
 #include "ops/products.h"
 
 #include "base/buffer.h"
+#include "graph/tensors.h"
 #include "kernels/linear.h"
 #include "ops/activations.h"
+#include "ops/matrix_stacks.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
-#include "ops/strided.h"
 
 namespace ingot {
 namespace {
@@ -27,51 +28,31 @@ void PackAndMultiply(Threads& threads, const kernels::WeightLayout& layout,
 }
 
 struct MatMul {
-  // Both sides as stacks of matrices: a vector on the left is one row, on the right one column.
-  static std::pair<Shape, Shape> Matrices(Inputs in) {
-    std::pair shapes(in[0].shape, in[1].shape);
-    if (in[0].rank() == 1) shapes.first.insert(shapes.first.begin(), 1);
-    if (in[1].rank() == 1) shapes.second.push_back(1);
-    return shapes;
-  }
-  static Shape Stack(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
-
   void Infer(Inputs in, Outputs out) const {
-    for (size_t i = 0; i < 2; ++i) {
-      RequireFloat32(in[i]);
-      RequireRank(in[i], 1);
-    }
-    const auto [a, b] = Matrices(in);
-    Agreed(a.back(), b[b.size() - 2], "the inner sizes");
-    Shape shape = Broadcast(Stack(a), Stack(b));
-    if (in[0].rank() > 1) shape.push_back(a[a.size() - 2]);
-    if (in[1].rank() > 1) shape.push_back(b.back());
-    out[0].Set(DType::kFloat32, shape);
+    VisitNumber(in[0].dtype, [](auto) {});
+    RequireSameType(in[0], in[1]);
+    out[0].Set(in[0].dtype, MatrixStacks(in[0], in[1]).result());
   }
 
   void Run(Threads& threads, Inputs in, Outputs out) const {
-    const auto [a, b] = Matrices(in);
-    const kernels::WeightLayout layout(Compute::kFp32, a.back().value(), b.back().value());
-    const Operand left{.shape = Stack(a)};
-    const Operand right{.shape = Stack(b)};
-    const Operand stack{.shape = Broadcast(left.shape, right.shape)};
-    const Sizes left_strides = BroadcastStrides(left, stack.rank());
-    const Sizes right_strides = BroadcastStrides(right, stack.rank());
-    // With one matrix on the right, the whole left side is one matrix.
-    const size_t products = right.count() == 1 ? 1 : stack.count();
-    const size_t rows = out[0].count() / products / layout.columns;
-    const auto multiply = [&](Threads& inner, size_t index) {
-      const float* x = in[0].as<float>();
-      const float* weights = in[1].as<float>();
-      for (size_t axis = stack.rank(), rest = index; axis-- > 0; rest /= stack.size(axis)) {
-        x += rest % stack.size(axis) * left_strides[axis] * rows * layout.channels;
-        weights += rest % stack.size(axis) * right_strides[axis] * layout.channels * layout.columns;
-      }
-      PackAndMultiply(inner, layout, {weights, 1, layout.columns},
-                      {x, rows, nullptr, out[0].as<float>() + index * rows * layout.columns});
-    };
-    if (products == 1) return multiply(threads, 0);
-    threads.ParallelFor(products, [&](size_t index) { multiply(CallingThread(), index); });
+    const MatrixStacks stacks(in[0], in[1]);
+    const size_t channels = stacks.channels();
+    const size_t columns = stacks.columns();
+    stacks.ForEachPair(threads, [&](Threads& inner, const MatrixStacks::Pair& pair) {
+      VisitNumber(in[0].dtype, [&]<class T>(T) {
+        const T* x = in[0].as<T>() + pair.left * pair.rows * channels;
+        const T* weights = in[1].as<T>() + pair.right * channels * columns;
+        T* y = out[0].as<T>() + pair.result * pair.rows * columns;
+        if constexpr (std::is_same_v<T, float>) {
+          PackAndMultiply(inner, {Compute::kFp32, channels, columns}, {weights, 1, columns}, {x, pair.rows, nullptr, y});
+        } else {
+          std::fill_n(y, pair.rows * columns, 0);
+          for (size_t i = 0; i < pair.rows * channels; ++i) {
+            for (size_t c = 0; c < columns; ++c) y[i / channels * columns + c] += x[i] * weights[i % channels * columns + c];
+          }
+        }
+      });
+    });
   }
 };
 

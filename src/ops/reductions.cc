@@ -11,13 +11,14 @@
 namespace ingot {
 namespace {
 
-// A reducer has the total of no elements, a way to add one, and the result of a total.
+// A reducer has the total of no elements, ways to add one and to join two totals, and the result of a total.
 struct Sum {
   template <class T>
   static T Start() {
     return 0;
   }
   static auto Add(auto total, auto x) { return total + x; }
+  static auto Join(auto a, auto b) { return a + b; }
   static auto Finish(auto total, int64_t) { return total; }
 };
 
@@ -42,10 +43,13 @@ struct Product : Sum {
     return 1;
   }
   static auto Add(auto total, auto x) { return total * x; }
+  static auto Join(auto a, auto b) { return a * b; }
 };
 
 template <bool kLargest>
 struct Extreme : Sum {
+  static constexpr bool kTakesBools = true;
+
   template <class T>
   static T Start() {
     using Limits = std::numeric_limits<T>;
@@ -57,7 +61,22 @@ struct Extreme : Sum {
     const T x = element;
     return (kLargest ? x > total : x < total) || std::isnan(x) ? x : total;
   }
+  static auto Join(auto a, auto b) { return Add(a, b); }
 };
+
+// Several running totals, which need not wait for each other.
+template <class Reducer, class Total, class T>
+Total TotalOf(std::span<const T> x) {
+  constexpr size_t kTotals = std::is_same_v<T, float> ? 8 : 1;
+  std::array<Total, kTotals> totals;
+  totals.fill(Reducer::template Start<Total>());
+  for (; x.size() >= kTotals; x = x.subspan(kTotals)) {
+    for (size_t i = 0; i < kTotals; ++i) totals[i] = Reducer::Add(totals[i], x[i]);
+  }
+  for (const T element : x) totals[0] = Reducer::Add(totals[0], element);
+  for (size_t i = 1; i < kTotals; ++i) totals[0] = Reducer::Join(totals[0], totals[i]);
+  return totals[0];
+}
 
 template <class Reducer>
 struct Reduce {
@@ -77,8 +96,13 @@ struct Reduce {
     return reduced;
   }
 
+  // The largest and the smallest of bools are those of their bytes.
+  static DType Stored(DType dtype) {
+    return dtype == DType::kBool && requires { Reducer::kTakesBools; } ? DType::kUint8 : dtype;
+  }
+
   void Infer(Inputs in, Outputs out) const {
-    VisitNumber(in[0].dtype, [](auto) {});
+    VisitNumber(Stored(in[0].dtype), [](auto) {});
     const auto reduced = Reduced(in);
     Shape shape;
     for (size_t axis = 0; axis < reduced.size(); ++axis) {
@@ -87,31 +111,43 @@ struct Reduce {
     out[0].Set(in[0].dtype, shape);
   }
 
-  void Run(Threads&, Inputs in, Outputs out) const {
+  // Threads split the leading axes that are kept, so no sum is shared.
+  void Run(Threads& threads, Inputs in, Outputs out) const {
     const auto reduced = Reduced(in);
-    Operand kept{in[0].dtype, in[0].shape};
-    for (size_t axis = 0; axis < reduced.size(); ++axis) {
-      if (reduced[axis]) kept.shape[axis] = 1;
-    }
+    const size_t leading = std::ranges::find(reduced, true) - reduced.begin();
+    const size_t lines = in[0].count(0, leading);
+    const size_t read = in[0].count() / lines;
+    const size_t written = out[0].count() / lines;
+    threads.ParallelRanges(lines, kElementGrain / std::max<size_t>(read, 1), [&](size_t first, size_t end) {
+      Operand part{Stored(in[0].dtype), {static_cast<int64_t>(end - first)}, in[0].data + first * read * ByteSize(in[0].dtype)};
+      Operand kept{part.dtype, part.shape, out[0].data + first * written * ByteSize(part.dtype)};
+      for (size_t axis = leading; axis < reduced.size(); ++axis) {
+        part.shape.push_back(in[0].shape[axis]);
+        kept.shape.push_back(reduced[axis] ? 1 : in[0].shape[axis]);
+      }
+      ReduceInto(part, kept);
+    });
+    for (size_t i = 0; out[0].dtype == DType::kBool && i < out[0].count(); ++i) out[0].as<uint8_t>()[i] &= 1;
+  }
+
+  static void ReduceInto(const Operand& in, const Operand& kept) {
     const Sizes strides = BroadcastStrides(kept, kept.rank());
-    VisitNumber(in[0].dtype, [&]<class T>(T) {
+    VisitNumber(in.dtype, [&]<class T>(T) {
       // Long sums of floats would lose digits.
       using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
       thread_local std::vector<Total> totals;
       totals.assign(kept.count(), Reducer::template Start<Total>());
-      ForEachStretch(CallingThread(), in[0].sizes(), {&strides, 1}, [&](const Stretch& stretch) {
-        const std::span<const T> x(in[0].as<T>() + stretch.position, stretch.length);
+      ForEachStretch(CallingThread(), in.sizes(), {&strides, 1}, [&](const Stretch& stretch) {
+        const std::span<const T> x(in.as<T>() + stretch.position, stretch.length);
         Total* total = totals.data() + stretch.offsets[0];
         if (stretch.steps[0] == 0) {
-          for (const T element : x) *total = Reducer::Add(*total, element);
+          *total = Reducer::Join(*total, TotalOf<Reducer, Total>(x));
         } else {
           for (size_t i = 0; i < x.size(); ++i) total[i] = Reducer::Add(total[i], x[i]);
         }
       });
-      const auto count = static_cast<int64_t>(in[0].count() / totals.size());
-      std::ranges::transform(totals, out[0].as<T>(), [&](Total total) {
-        return static_cast<T>(Reducer::Finish(total, count));
-      });
+      const auto count = static_cast<int64_t>(in.count() / totals.size());
+      std::ranges::transform(totals, kept.as<T>(), [&](Total total) { return static_cast<T>(Reducer::Finish(total, count)); });
     });
   }
 };
@@ -162,12 +198,13 @@ struct ArgExtreme {
   }
 };
 
-struct CumSum {
+struct Cumulative {
+  bool multiplies;
   bool exclusive;
   bool reverse;
 
-  explicit CumSum(const Node& node)
-      : exclusive(node.Int("exclusive", 0) != 0), reverse(node.Int("reverse", 0) != 0) {}
+  explicit Cumulative(const Node& node)
+      : multiplies(node.type == "CumProd"), exclusive(node.Int("exclusive", 0) != 0), reverse(node.Int("reverse", 0) != 0) {}
   void Infer(Inputs in, Outputs out) const {
     VisitNumber(in[0].dtype, [](auto) {});
     Agreed(Count(in[1].shape), 1, "the size of the axis and 1");
@@ -180,11 +217,11 @@ struct CumSum {
       const T* x = in[0].as<T>();
       T* y = out[0].as<T>();
       ForEachLine(in[0], along, [&](size_t, size_t first, size_t stride) {
-        T total = 0;
+        T total = multiplies ? 1 : 0;
         for (size_t i = 0; i < size; ++i) {
           const size_t at = first + (reverse ? size - 1 - i : i) * stride;
-          y[at] = exclusive ? total : static_cast<T>(total + x[at]);
-          total += x[at];
+          const T before = std::exchange(total, multiplies ? total * x[at] : total + x[at]);
+          y[at] = exclusive ? before : total;
         }
       });
     });
@@ -202,7 +239,8 @@ void AddReductions(Registry& registry) {
   registry.Add<Reduce<Extreme<false>>>("ReduceMin");
   registry.Add<ArgExtreme>("ArgMax");
   registry.Add<ArgExtreme>("ArgMin");
-  registry.Add<CumSum>("CumSum");
+  registry.Add<Cumulative>("CumSum");
+  registry.Add<Cumulative>("CumProd");
 }
 
 }  // namespace ingot

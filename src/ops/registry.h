@@ -61,25 +61,37 @@ class Registry {
 };
 
 // One per file of operators.
+void AddAlgebra(Registry& registry);
 void AddAttention(Registry& registry);
 void AddBinary(Registry& registry);
+void AddCasts(Registry& registry);
 void AddChannelNorms(Registry& registry);
 void AddCompress(Registry& registry);
-void AddCasts(Registry& registry);
 void AddContainers(Registry& registry);
 void AddControlFlow(Registry& registry);
 void AddConvolution(Registry& registry);
+void AddDetection(Registry& registry);
+void AddElementwise(Registry& registry);
 void AddExperts(Registry& registry);
-void AddQuantised(Registry& registry);
 void AddGathers(Registry& registry);
 void AddGenerators(Registry& registry);
+void AddIntegerProducts(Registry& registry);
 void AddMovement(Registry& registry);
 void AddNorms(Registry& registry);
 void AddPooling(Registry& registry);
 void AddProducts(Registry& registry);
+void AddQuantisation(Registry& registry);
+void AddRandom(Registry& registry);
+void AddRearrangements(Registry& registry);
+void AddRecurrent(Registry& registry);
 void AddReductions(Registry& registry);
 void AddRelativePositions(Registry& registry);
 void AddResize(Registry& registry);
+void AddSampling(Registry& registry);
+void AddScatters(Registry& registry);
+void AddSelection(Registry& registry);
+void AddSignal(Registry& registry);
+void AddStrings(Registry& registry);
 void AddUnary(Registry& registry);
 void AddViews(Registry& registry);
 

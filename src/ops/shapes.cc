@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "base/sizes.h"
+#include "graph/tensors.h"
 
 namespace ingot {
 
@@ -58,6 +59,11 @@ void RequireIndices(const Operand& operand) {
   }
 }
 
+void RequireWholeNumbers(const Operand& operand) {
+  if (!IsInteger(operand.dtype) || operand.dtype == DType::kBool || BitSize(operand.dtype) < 8)
+    throw DataError("expected integers, found {}", operand);
+}
+
 void RequireSameType(const Operand& a, const Operand& b) {
   if (a.dtype != b.dtype) throw DataError("{} and {} have different element types", a, b);
 }
@@ -74,6 +80,16 @@ void RequireRank(const Operand& operand, size_t least, size_t most) {
     throw DataError("expected rank {}{}, found {}", least, least == most ? "" : " or more",
                     operand);
   }
+}
+
+size_t IndexAt(const Operand& indices, size_t position, size_t size) {
+  const int64_t index = indices.dtype == DType::kInt64 ? indices.as<int64_t>()[position]
+                                                       : indices.as<int32_t>()[position];
+  const auto count = static_cast<int64_t>(size);
+  if (index < -count || index >= count) {
+    throw DataError("the index {} is outside an axis of size {}", index, size);
+  }
+  return static_cast<size_t>(index < 0 ? index + count : index);
 }
 
 Shape DimsOf(const Operand& operand) {

@@ -21,10 +21,15 @@ Dim Agreed(const Dim& a, const Dim& b, std::string_view what);
 
 void RequireFloat32(const Operand& operand);
 void RequireIndices(const Operand& operand);
+// Of whole bytes, and not bool.
+void RequireWholeNumbers(const Operand& operand);
 void RequireSameType(const Operand& a, const Operand& b);
 // A constant of packed weights, on a cache line.
 void RequirePacked(const Operand& operand, size_t bytes);
 void RequireRank(const Operand& operand, size_t least, size_t most = SIZE_MAX);
+
+// The index at `position`, checked against an axis of `size` and counted from 0.
+size_t IndexAt(const Operand& indices, size_t position, size_t size);
 
 // The elements of an integer tensor, with unknown sizes for any that only a run will give.
 Shape DimsOf(const Operand& operand);

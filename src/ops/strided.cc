@@ -28,7 +28,7 @@ void ForEachStretch(Threads& threads, const Sizes& sizes, std::span<const Sizes>
   // Innermost first, with neighbours merged where every array is dense across them.
   struct Level {
     int64_t size;
-    std::array<int64_t, 3> steps;
+    std::array<int64_t, kMostStrided> steps;
   };
   absl::InlinedVector<Level, 6> levels;
   int64_t count = 1;
@@ -51,16 +51,22 @@ void ForEachStretch(Threads& threads, const Sizes& sizes, std::span<const Sizes>
 
   threads.ParallelRanges(count, kElementGrain, [&](size_t first, size_t end) {
     Stretch stretch{static_cast<int64_t>(first), 0, {}, levels[0].steps};
+    Sizes places(levels.size());
+    const auto move = [&](size_t level, int64_t by) {
+      places[level] += by;
+      for (size_t i = 0; i < strides.size(); ++i) stretch.offsets[i] += by * levels[level].steps[i];
+    };
+    for (size_t level = 0, rest = first; rest > 0; rest /= levels[level++].size)
+      move(level, static_cast<int64_t>(rest % levels[level].size));
     for (; stretch.position < static_cast<int64_t>(end); stretch.position += stretch.length) {
-      stretch.offsets = {};
-      int64_t rest = stretch.position;
-      for (const Level& level : levels) {
-        for (size_t i = 0; i < 3; ++i) stretch.offsets[i] += rest % level.size * level.steps[i];
-        rest /= level.size;
-      }
-      stretch.length = std::min(levels[0].size - stretch.position % levels[0].size,
-                                static_cast<int64_t>(end) - stretch.position);
+      stretch.length = std::min(levels[0].size - places[0], static_cast<int64_t>(end) - stretch.position);
       visit(stretch);
+      move(0, -places[0]);
+      for (size_t level = 1; level < levels.size(); ++level) {
+        move(level, 1);
+        if (places[level] < levels[level].size) break;
+        move(level, -levels[level].size);
+      }
     }
   });
 }

@@ -16,12 +16,14 @@ Sizes DenseStrides(const Sizes& sizes);
 // The strides that read `operand` as if it were stretched to `rank` axes.
 Sizes BroadcastStrides(const Operand& operand, size_t rank);
 
-// Consecutive positions of a dense walk, and where they lie in up to three other arrays.
+inline constexpr size_t kMostStrided = 8;
+
+// Consecutive positions of a dense walk, and where they lie in other arrays.
 struct Stretch {
   int64_t position;
   int64_t length;
-  std::array<int64_t, 3> offsets;
-  std::array<int64_t, 3> steps;
+  std::array<int64_t, kMostStrided> offsets;
+  std::array<int64_t, kMostStrided> steps;
 };
 
 // Covers all positions of `sizes` with stretches that are as long as the strides allow.

@@ -48,36 +48,20 @@ Replacement Dropout(Rewriter& graph, const Node& node) {
   return {node.input(0), mask};
 }
 
-Replacement Clip(Rewriter& graph, const Node& node) {
-  ValueId x = node.Needed(0);
-  const auto limit = [&](const char* type, size_t input, const char* attribute) {
-    const auto* number = node.Find<float>(attribute);
-    const ValueId bound = number != nullptr ? graph.Float(*number) : node.input(input);
-    if (bound != kNoValue) x = graph.Emit(type, {x, bound});
-  };
-  limit("Max", 1, "min");
-  limit("Min", 2, "max");
-  return {x};
-}
-
 Replacement Gemm(Rewriter& graph, const Node& node) {
   const auto scaled = [&](ValueId x, const char* attribute) {
     const float factor = node.Float(attribute, 1);
-    return factor == 1 ? x : graph.Emit("Mul", {x, graph.Float(factor)});
+    return factor == 1 ? x : graph.Emit("Mul", {x, Like(graph, factor, x)});
   };
   const ValueId a = node.Needed(0);
   const ValueId b = node.Needed(1);
   const ValueId rows = node.Int("transA", 0) != 0 ? graph.Emit("Transpose", {a}) : a;
   const ValueId weights = node.Int("transB", 0) != 0 ? b : graph.Emit("Transpose", {b});
-  const ValueId product = scaled(graph.Emit("ingot.Linear", {rows, weights}), "alpha");
-  if (node.input(2) == kNoValue) return {product};
+  const bool is_usual = graph[b].dtype == DType::kFloat32;
+  const ValueId product = scaled(is_usual ? graph.Emit("ingot.Linear", {rows, weights})
+                                          : graph.Emit("MatMul", {rows, graph.Emit("Transpose", {weights})}), "alpha");
+  if (node.input(2) == kNoValue || node.Float("beta", 1) == 0) return {product};
   return {graph.Emit("Add", {product, scaled(node.input(2), "beta")})};
-}
-
-Replacement Swish(Rewriter& graph, const Node& node) {
-  const ValueId x = node.Needed(0);
-  const ValueId scaled = graph.Emit("Mul", {x, graph.Float(node.Float("alpha", 1))});
-  return {graph.Emit("Mul", {x, graph.Emit("Sigmoid", {scaled})})};
 }
 
 // ONNX's Attention takes [batch, heads, length, size], or heads side by side.
@@ -103,7 +87,8 @@ Replacement Attention(Rewriter& graph, const Node& node) {
     if (node.inputs[i] != kNoValue) return {};
   }
   ValueId bias = node.input(3);
-  if (node.Float("softcap", 0) != 0 || (bias != kNoValue && !graph[bias].known())) return {};
+  const bool has_more_outputs = std::ranges::count(node.outputs, kNoValue) + 1 < std::ssize(node.outputs);
+  if (has_more_outputs || graph[node.Needed(0)].dtype != DType::kFloat32 || node.Float("softcap", 0) != 0 || (bias != kNoValue && !graph[bias].known())) return {};
   const auto q = ReadHeads(graph, node.Needed(0), node.Int("q_num_heads", 0));
   const auto k = ReadHeads(graph, node.Needed(1), node.Int("kv_num_heads", 0));
   const auto v = ReadHeads(graph, node.Needed(2), node.Int("kv_num_heads", 0));
@@ -122,13 +107,12 @@ Replacement Attention(Rewriter& graph, const Node& node) {
   return {q->joined == node.input(0) ? joined : SplitHeads(graph, joined, q->heads, v->size)};
 }
 
-// Of whole heads. ONNX Runtime's own operator has the positions before the tables.
+// Of whole heads.
 Replacement RotaryEmbedding(Rewriter& graph, const Node& node) {
-  const bool is_standard = node.type == "RotaryEmbedding";
   const ValueId x = node.Needed(0);
-  const ValueId positions = node.input(is_standard ? 3 : 1);
-  const std::array tables{node.Needed(is_standard ? 1 : 2), node.Needed(is_standard ? 2 : 3)};
-  if (graph[tables[0]].rank() < 2 || (positions != kNoValue && graph[positions].rank() != 2))
+  const ValueId positions = node.input(3);
+  const std::array tables{node.Needed(1), node.Needed(2)};
+  if (graph[tables[0]].rank() < 2 || graph[x].dtype != DType::kFloat32 || (positions != kNoValue && graph[positions].rank() != 2))
     return {};
   const Dim size = graph[tables[0]].shape.back() * 2;
   const bool is_split = graph[x].rank() == 4;
@@ -136,7 +120,7 @@ Replacement RotaryEmbedding(Rewriter& graph, const Node& node) {
   const int64_t declared = node.Int("num_heads", 0);
   const bool is_whole = is_split ? graph[x].shape[3] == size && graph[x].shape[1].is_concrete()
                                  : heads && (declared == 0 || heads == declared);
-  if (!size.is_concrete() || !is_whole || node.Int("is_packed_batching", 0) != 0) return {};
+  if (!size.is_concrete() || !is_whole) return {};
 
   const auto angles = [&](ValueId table) {
     return positions == kNoValue ? table : graph.Emit("Gather", {table, positions});
@@ -172,13 +156,12 @@ Rules Expansions() {
       {"cast-like", {"CastLike"}, CastLike, /*repairs=*/true},
 {"cast-to-strings", {"Cast"}, CastToStrings, /*repairs=*/true},
       {"dropout", {"Dropout"}, Dropout},
-      {"clip", {"Clip"}, Clip},
       {"gemm", {"Gemm"}, Gemm},
-      {"swish", {"Swish"}, Swish},
       {"standard-attention", {"Attention"}, Attention},
-      {"rotary-embedding", {"RotaryEmbedding", "com.microsoft.RotaryEmbedding"}, RotaryEmbedding}};
+      {"rotary-embedding", {"RotaryEmbedding"}, RotaryEmbedding}};
   std::ranges::copy(standard, std::back_inserter(rules));
-  std::ranges::move(OnnxRuntimeExpansions(), std::back_inserter(rules));
+  for (const auto part : {Formulas, QuantisedExpansions, OnnxRuntimeExpansions, OnnxRuntimeAttention})
+    std::ranges::move(part(), std::back_inserter(rules));
   rules.push_back({"function-body", {}, FunctionBody, /*repairs=*/true});
   return rules;
 }

@@ -7,11 +7,23 @@ namespace ingot {
 
 Rules AllRules() {
   Rules all;
-  for (const auto part : {Expansions, Simplifications, LayoutRules, ActivationFusions, NormFusions,
+  for (const auto part : {QuantisedPatterns, Expansions, Simplifications, LayoutRules, ActivationFusions, NormFusions,
                           AttentionFusions, StackedHeadRules, LinearFusions, ConvolutionFoldings}) {
     for (Rule& rule : part()) all.push_back(std::move(rule));
   }
   return all;
+}
+
+ValueId Like(Rewriter& graph, float number, ValueId x) {
+  return graph.Emit("CastLike", {graph.Float(number), x});
+}
+
+ValueId CastTo(Rewriter& graph, ValueId x, DType dtype) {
+  return graph.Emit("Cast", {x}, {{"to", static_cast<int64_t>(dtype)}});
+}
+
+ValueId SizeOf(Rewriter& graph, ValueId x, int64_t axis) {
+  return graph.Emit("Gather", {graph.Emit("Shape", {x}), graph.Int(axis)});
 }
 
 bool WorksOnLastAxis(const Rewriter& graph, const Node& node) {

@@ -17,7 +17,11 @@ Rules ConvolutionFusions();
 
 // The parts of AllRules(), one per file.
 Rules HalfRules();
+Rules Formulas();
+Rules QuantisedExpansions();
 Rules OnnxRuntimeExpansions();
+Rules OnnxRuntimeAttention();
+Rules QuantisedPatterns();
 Rules Simplifications();
 Rules LayoutRules();
 Rules ActivationFusions();
@@ -25,6 +29,16 @@ Rules NormFusions();
 Rules LinearFusions();
 Rules AttentionFusions();
 Rules StackedHeadRules();
+
+// These come last, since what they make is closed to all other rules.
+Rules IntegerFusions();
+Rules ElementwiseFusions();
+
+// A scalar with the element type of `x`.
+ValueId Like(Rewriter& graph, float number, ValueId x);
+ValueId CastTo(Rewriter& graph, ValueId x, DType dtype);
+// The size of one axis, as a scalar.
+ValueId SizeOf(Rewriter& graph, ValueId x, int64_t axis);
 
 // Whether a node that reduces or normalises works on the last axis alone.
 bool WorksOnLastAxis(const Rewriter& graph, const Node& node);

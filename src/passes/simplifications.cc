@@ -67,6 +67,20 @@ Replacement SplitToSlices(Rewriter& graph, const Node& node) {
   return parts;
 }
 
+// PyTorch writes unbind and some splits as a sequence that is taken apart at once.
+Replacement TakeItemDirectly(Rewriter& graph, const Node& node) {
+  const ValueId position = node.Needed(1);
+  if (const Node* made = graph.Producer(node.input(0), "SequenceConstruct")) {
+    const std::optional<double> index = graph[position].Number();
+    if (!index || !(*index >= 0 && *index < static_cast<double>(made->inputs.size()))) return {};
+    return {made->inputs[static_cast<size_t>(*index)]};
+  }
+  const Node* split = graph.Producer(node.input(0), "SplitToSequence");
+  if (split == nullptr || split->input(1) != kNoValue || graph[position].rank() != 0 || !graph[position].known()) return {};
+  const ValueId index = split->Int("keepdims", 1) == 0 ? position : graph.Emit("Unsqueeze", {position, graph.Ints({0})});
+  return {graph.Emit("Gather", {split->input(0), index}, {{"axis", split->Int("axis", 0)}})};
+}
+
 }  // namespace
 
 Rules Simplifications() {
@@ -74,6 +88,7 @@ Rules Simplifications() {
           {"copy", {"Identity", "Cast", "Expand", "Tile", "Slice", "Concat"}, DropCopy},
           {"neutral", {"Add", "Sub", "Mul", "Div", "And", "Or"}, DropNeutral},
           {"decided-where", {"Where"}, DecideWhere},
+          {"sequence-item", {"SequenceAt"}, TakeItemDirectly},
           {"split", {"Split"}, SplitToSlices}};
 }
 

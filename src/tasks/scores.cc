@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "kernels/activation.h"
+#include "kernels/elementwise.h"
 #include "kernels/rows.h"
 
 namespace ingot {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/activation.h"
+#include "kernels/elementwise.h"
 #include "support.h"
 
 namespace ingot::kernels {
