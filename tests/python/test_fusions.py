@@ -118,7 +118,7 @@ CASES = {
     ),
     "a product read twice": (
         "m = MatMul(x, w) r = Relu(m) y = Sub(m, r)",
-        "PackedLinear Relu Sub",
+        "PackedLinear Elementwise",
     ),
     "a gate after a residual": (
         "m = MatMul(x, w) a = Add(m, x) y = Mul(a, x)",
