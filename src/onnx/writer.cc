@@ -66,7 +66,8 @@ class GraphWriter {
     const size_t own = graph_.inputs.size() - captures.size();
     for (size_t i = 0; i < graph_.inputs.size(); ++i) {
       const auto& [name, id] = graph_.inputs[i];
-      names_[id] = i < own ? shared_.value_names.Take(name.empty() ? "input" : name) : captures[i - own];
+      names_[id] =
+          i < own ? shared_.value_names.Take(name.empty() ? "input" : name) : captures[i - own];
       if (i < own) Declare(InfoOf(id, names_[id]), *proto_.add_input());
     }
     WriteBody(/*own_inputs=*/own);
@@ -139,7 +140,8 @@ class GraphWriter {
               captures = held->captures;
               attribute.set_type(onnx::AttributeProto::GRAPH);
               attribute.mutable_g()->set_name(key);
-              GraphWriter(shared_, *held, *attribute.mutable_g()).WriteSubgraph(std::span(inputs).last(captures));
+              GraphWriter(shared_, *held, *attribute.mutable_g())
+                  .WriteSubgraph(std::span(inputs).last(captures));
             } else {
               Set(attribute, held);
             }
@@ -182,10 +184,12 @@ class GraphWriter {
     proto.set_data_type(static_cast<int>(tensor.dtype()));
     proto.mutable_dims()->Assign(tensor.shape().begin(), tensor.shape().end());
     if (tensor.dtype() == DType::kString) {
-      for (size_t i = 0; i < Operand::Of(tensor).count(); ++i) proto.add_string_data(tensor.string(i));
+      for (size_t i = 0; i < Operand::Of(tensor).count(); ++i)
+        proto.add_string_data(tensor.string(i));
       return;
     }
-    if (IsContainer(tensor.dtype())) throw DataError("ONNX has no constant {}", Name(tensor.dtype()));
+    if (IsContainer(tensor.dtype()))
+      throw DataError("ONNX has no constant {}", Name(tensor.dtype()));
     const auto stored = std::make_shared<Tensor>(ToStored(tensor));
     shared_.document.SetData(proto, {stored->bytes(), stored});
   }
@@ -208,7 +212,10 @@ class GraphWriter {
     const Value& value = graph_.values[id];
     if (IsContainer(value.dtype)) {
       if (IsContainer(value.item_dtype)) return {name};
-      return {name, value.item_dtype, std::vector<TensorInfo::Size>(value.item_rank, ""), {value.dtype}};
+      return {name,
+              value.item_dtype,
+              std::vector<TensorInfo::Size>(value.item_rank, ""),
+              {value.dtype}};
     }
     TensorInfo info{name, value.dtype, std::vector<TensorInfo::Size>()};
     for (const Dim& dim : value.shape) {

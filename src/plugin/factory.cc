@@ -33,8 +33,9 @@ OrtStatus* ListDevices(OrtEpFactory* factory, const OrtHardwareDevice* const* de
 OrtStatus* CreateProvider(OrtEpFactory*, const OrtHardwareDevice* const*,
                           const OrtKeyValuePairs* const*, size_t, const OrtSessionOptions* options,
                           const OrtLogger* logger, OrtEp** provider) noexcept {
-  return Guarded(ORT_INVALID_ARGUMENT,
-                 [&] { *provider = new Provider(Settings::From(options), logger); });
+  return Guarded(ORT_INVALID_ARGUMENT, [&] {
+    *provider = std::make_unique<Provider>(Settings::From(options), logger).release();
+  });
 }
 
 OrtStatus* Validate(OrtEpFactory*, const OrtHardwareDevice* const*, size_t, const char* info,
@@ -87,7 +88,7 @@ OrtStatus* CreateFactories(const OrtApiBase& host, std::span<OrtEpFactory*> fact
   Ort::InitApi(api);
   return Guarded(ORT_FAIL, [&] {
     if (factories.empty()) throw UsageError("the host has no room for a factory");
-    factories[count++] = new OrtEpFactory(NewFactory());
+    factories[count++] = std::make_unique<OrtEpFactory>(NewFactory()).release();
   });
 }
 

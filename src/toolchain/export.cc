@@ -21,8 +21,12 @@ void RequireOurs(const fs::path& path) {
 
 void RequireApart(const ModelFiles& files, const fs::path& path) {
   for (const std::string& input : files.fetched()) {
-    if (std::error_code error; fs::equivalent(files.folder() / input, path, error)) {
-      throw UsageError("{} is part of the model, which is never changed", path.string());
+    // Replacing an output also removes the data file that is named after it.
+    const fs::path file = files.folder() / input;
+    const bool is_its_data = file.filename().string().starts_with(path.filename().string() + ".");
+    if (std::error_code error;
+        fs::equivalent(file, is_its_data ? path.parent_path() / file.filename() : path, error)) {
+      throw UsageError("{} is part of the model, which is never changed", file.string());
     }
   }
 }

@@ -194,6 +194,14 @@ def test_only_ingots_own_files_are_replaced_unasked(bert, tmp_path):
     assert "never changed" in command(path, "-o", path, "--overwrite", code=2)["error"]["message"]
 
 
+def test_data_that_the_input_shares_with_the_output_is_kept(bert, tmp_path):
+    path, data = ingot.export(bert[0], tmp_path / "m.onnx", external_data_from=1).files
+    (tmp_path / "copy.onnx").write_bytes(path.read_bytes())
+    with pytest.raises(ingot.UsageError, match="never changed"):
+        ingot.export(tmp_path / "copy.onnx", path)
+    assert data.exists()
+
+
 def assert_iree_matches(source, model, folder, **options):
     module, archive = ingot.export(
         source, folder / "m.mlir", parameters=ingot.Parameters(), **options
