@@ -13,7 +13,9 @@ using Floats = std::span<const float>;
 // most on the rare inputs that it is unsure of: over SST-2's 872 sentences, DistilBERT's worst
 // error is 3 times its samples' in int16, and 11 times in int8.
 double Margin(Task task, Compute compute) {
-  if (HeadOf(task) == Head::kNone) return 0.5;
+  // On dark and blurred photographs, ResNet-50's worst error is 6 times its samples'.
+  if (task == Task::kEmbedImages) return 0.15;
+  if (task == Task::kEmbed) return 0.5;
   const bool has_few_scores = task == Task::kClassify || task == Task::kZeroShot;
   if (compute == Compute::kInt8) return has_few_scores ? 0.08 : 0.25;
   return has_few_scores ? 0.25 : 0.5;
