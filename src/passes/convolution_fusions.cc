@@ -4,24 +4,30 @@
 
 #include "ops/convolution.h"
 #include "ops/products.h"
+#include "passes/pattern.h"
 #include "passes/rules.h"
 
 namespace ingot {
 namespace {
 
-// The convolution that makes `id`, if nothing else reads it and it has no residual yet.
-const Node* Absorbable(const Rewriter& graph, ValueId id) {
+// The convolution that makes `id`, if it has only that many readers and it has no residual yet.
+const Node* Absorbable(const Rewriter& graph, ValueId id, int readers = 1) {
   const Node* conv = graph.Producer(id, "ingot.Conv");
-  const bool is_free = conv != nullptr && graph[id].known() && graph.Readers(id) == 1;
+  const bool is_free = conv != nullptr && graph[id].known() && graph.Readers(id) == readers;
   return is_free && conv->input(kConvResidual) == kNoValue ? conv : nullptr;
+}
+
+ValueId WithActivation(Rewriter& graph, const Node& conv, const std::string& name) {
+  Attributes attributes = conv.attributes;
+  attributes["activation"] = name;
+  return graph.Emit(conv.type, conv.inputs, attributes);
 }
 
 Replacement FuseActivation(Rewriter& graph, const Node& node) {
   const Node* conv = Absorbable(graph, node.input(0));
   if (conv == nullptr || conv->attributes.contains("activation")) return {};
-  Attributes attributes = conv->attributes;
-  attributes["activation"] = node.Text("approximate", "none") == "tanh" ? "GeluTanh" : node.type;
-  return {graph.Emit(conv->type, conv->inputs, attributes)};
+  const bool is_tanh = node.Text("approximate", "none") == "tanh";
+  return {WithActivation(graph, *conv, is_tanh ? "GeluTanh" : node.type)};
 }
 
 // Clip(x, 0, 6) comes as a Max and then a Min.
@@ -33,9 +39,24 @@ Replacement FuseClip(Rewriter& graph, const Node& node) {
       !graph.Alike(node.inputs[0], node.outputs[0])) {
     return {};
   }
-  Attributes attributes = conv->attributes;
-  attributes["activation"] = is_floor ? "Relu" : "Relu6";
-  return {graph.Emit(conv->type, conv->inputs, attributes)};
+  return {WithActivation(graph, *conv, is_floor ? "Relu" : "Relu6")};
+}
+
+Rule FuseHardSwish() {
+  const auto clamped = [](const Pattern& y, double most) {
+    const auto limit = [](const char* type, const Pattern& z, double bound) {
+      return Pattern::Op(type, {z, bound}, [](const Rewriter&, const Node& node) { return node.inputs.size() == 2; });
+    };
+    return limit("Min", limit("Max", y, 0), most) | limit("Max", limit("Min", y, most), 0);
+  };
+  const Pattern x;
+  const Pattern ramp = clamped(x + 3, 6);
+  const Pattern formula = x * (clamped(x * (1.0 / 6) + 0.5, 1) | ramp / 6) | x * ramp / 6;
+  return FormulaRule("convolution-hard-swish", {"Mul", "Div"}, formula, x, [=](Rewriter& graph, const Match& m) {
+    const Node* conv = Absorbable(graph, m[x], 2);
+    if (conv == nullptr || conv->attributes.contains("activation")) return kNoValue;
+    return WithActivation(graph, *conv, "HardSwish");
+  });
 }
 
 Replacement FuseResidual(Rewriter& graph, const Node& node) {
@@ -97,9 +118,10 @@ Replacement FoldLinearScale(Rewriter& graph, const Node& node) {
 
 Rules ConvolutionFusions() {
   return {{"convolution-activation",
-           {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh", "HardSwish"},
+           {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh"},
            FuseActivation},
           {"convolution-clip", {"Max", "Min"}, FuseClip},
+FuseHardSwish(),
           {"convolution-residual", {"Add"}, FuseResidual},
           {"convolution-leaky-input", {"ingot.Conv"}, FuseLeakyInput},
           {"linear-scale", {"Mul"}, FoldLinearScale}};

@@ -63,6 +63,7 @@ CASES = {
     "activation, then residual": (f"a = {CONV}(x, w) b = Tanh(a) y = Add(b, x)", "Conv"),
     "ReLU6": ("a = Mul(x, six) b = Conv(a, w) y = Clip(b, zero, six)", "Mul Transpose Conv"),
     "another ceiling stays": ("a = Conv(x, w) y = Clip(a, zero, half)", "Conv Min"),
+    "another gate stays": ("a = Conv(x, w) b = HardSigmoid(a) y = Mul(a, b)", "Conv Elementwise"),
     "hard swish": ("a = Conv(x, w) y = HardSwish(a)", "Conv"),
     "a second activation stays": ("a = Conv(x, w) b = Relu(a) y = Tanh(b)", "Conv Tanh"),
     "a sum that broadcasts stays": (

@@ -80,8 +80,7 @@ constexpr TileSet kWinograd = {.rows = 5,
                                .winograd_columns = kWinogradVectors * 16,
                                .unsigned_rows = false,
                                .tiles = kWinogradTiles<4>,
-                               .halves = kWinogradTiles<2>,
-                               .quarters = kWinogradTiles<1>};
+                               .narrow = {kWinogradTiles<1>, kWinogradTiles<2>, kWinogradTiles<3>}};
 
 }  // namespace
 

@@ -57,7 +57,7 @@ template <size_t kVectors, class Vector, size_t kRows, size_t kUsed>
 //
 // With 32 registers the tile is 6 rows by 4 vectors: 24 sums, 4 vectors of weights and a broadcast
 // use 29, and 10 loads feed 24 multiplies. With 16 registers, 6 by 2 uses 15.
-template <class Arithmetic, size_t kRows, size_t kVectors, size_t kUsed = kVectors>
+template <class Arithmetic, size_t kRows, size_t kVectors, size_t kUsed>
 [[gnu::flatten]] void MultiplyTile(const TileOperands& operands) {
   using Vector = Arithmetic::Vector;
   constexpr size_t kStep = kVectors * sizeof(Vector);
@@ -83,17 +83,20 @@ template <class Arithmetic, size_t kRows, size_t kVectors, size_t kUsed = kVecto
   StoreSums<kVectors>(operands, sums);
 }
 
+template <class Arithmetic, size_t kRows, size_t kVectors, size_t kQuarters>
+constexpr auto kTiles = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
+  return std::array<Tile, kMostTileRows>{
+      &MultiplyTile<Arithmetic, kIndex + 1, kVectors, (kVectors * kQuarters + 3) / 4>...};
+}(std::make_index_sequence<kRows>());
+
 template <class Arithmetic, size_t kRows, size_t kVectors>
 constexpr TileSet MakeTiles(bool unsigned_rows = false) {
-  return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    return TileSet{.rows = kRows,
-                   .columns = kVectors * sizeof(typename Arithmetic::Vector) / kLaneBytes,
-                   .winograd_columns = 0,
-                   .unsigned_rows = unsigned_rows,
-                   .tiles = {&MultiplyTile<Arithmetic, kIndex + 1, kVectors>...},
-                   .halves = {&MultiplyTile<Arithmetic, kIndex + 1, kVectors, kVectors / 2>...},
-                   .quarters = {&MultiplyTile<Arithmetic, kIndex + 1, kVectors, 1>...}};
-  }(std::make_index_sequence<kRows>());
+  return {.rows = kRows,
+          .columns = kVectors * sizeof(typename Arithmetic::Vector) / kLaneBytes,
+          .winograd_columns = 0,
+          .unsigned_rows = unsigned_rows,
+          .tiles = kTiles<Arithmetic, kRows, kVectors, 4>,
+          .narrow = {kTiles<Arithmetic, kRows, kVectors, 1>, kTiles<Arithmetic, kRows, kVectors, 2>, kTiles<Arithmetic, kRows, kVectors, 3>}};
 }
 
 }  // namespace

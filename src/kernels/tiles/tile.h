@@ -42,12 +42,13 @@ struct TileSet {
   bool unsigned_rows;
   // Element r - 1 multiplies r rows.
   std::array<Tile, kMostTileRows> tiles;
-  // The same for only the first half of a panel's columns, and for the first quarter.
-  std::array<Tile, kMostTileRows> halves;
-  std::array<Tile, kMostTileRows> quarters;
+  // The same for only the first one, two or three quarters of a panel's columns.
+  std::array<std::array<Tile, kMostTileRows>, 3> narrow;
 
   const std::array<Tile, kMostTileRows>& For(size_t used_columns) const {
-    return 2 * used_columns > columns ? tiles : 4 * used_columns > columns ? halves : quarters;
+    const size_t quarter = columns / 4;
+    if (used_columns > 3 * quarter) return tiles;
+    return narrow[used_columns > 2 * quarter ? 2 : used_columns > quarter ? 1 : 0];
   }
 };
 
