@@ -171,8 +171,9 @@ size_t AttendSome(const Heads& head, Int16Products& products, Range queries) {
   const size_t vectors = DivideUp(queries.count, kLanes);
   const auto attend = vectors == 1   ? &AttendQueries<1, Int16Products>
                       : vectors == 2 ? &AttendQueries<2, Int16Products>
-: vectors == 3 ? &AttendQueries<std::min<size_t>(3, kTileVectors), Int16Products>
-                                     : &AttendQueries<kTileVectors, Int16Products>;
+                      : vectors == 3
+                          ? &AttendQueries<std::min<size_t>(3, kTileVectors), Int16Products>
+                          : &AttendQueries<kTileVectors, Int16Products>;
   attend(head, products, queries);
   return queries.count;
 }

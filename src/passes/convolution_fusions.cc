@@ -45,18 +45,21 @@ Replacement FuseClip(Rewriter& graph, const Node& node) {
 Rule FuseHardSwish() {
   const auto clamped = [](const Pattern& y, double most) {
     const auto limit = [](const char* type, const Pattern& z, double bound) {
-      return Pattern::Op(type, {z, bound}, [](const Rewriter&, const Node& node) { return node.inputs.size() == 2; });
+      return Pattern::Op(type, {z, bound},
+                         [](const Rewriter&, const Node& node) { return node.inputs.size() == 2; });
     };
     return limit("Min", limit("Max", y, 0), most) | limit("Max", limit("Min", y, most), 0);
   };
   const Pattern x;
   const Pattern ramp = clamped(x + 3, 6);
   const Pattern formula = x * (clamped(x * (1.0 / 6) + 0.5, 1) | ramp / 6) | x * ramp / 6;
-  return FormulaRule("convolution-hard-swish", {"Mul", "Div"}, formula, x, [=](Rewriter& graph, const Match& m) {
-    const Node* conv = Absorbable(graph, m[x], 2);
-    if (conv == nullptr || conv->attributes.contains("activation")) return kNoValue;
-    return WithActivation(graph, *conv, "HardSwish");
-  });
+  return FormulaRule("convolution-hard-swish", {"Mul", "Div"}, formula, x,
+                     [=](Rewriter& graph, const Match& m) {
+                       const Node* conv = Absorbable(graph, m[x], 2);
+                       if (conv == nullptr || conv->attributes.contains("activation"))
+                         return kNoValue;
+                       return WithActivation(graph, *conv, "HardSwish");
+                     });
 }
 
 Replacement FuseResidual(Rewriter& graph, const Node& node) {
@@ -80,13 +83,15 @@ Replacement FuseResidual(Rewriter& graph, const Node& node) {
 // Vocoders put one before each convolution, where it costs nothing while patches are gathered. On
 // images, that would rule out faster methods.
 Replacement FuseLeakyInput(Rewriter& graph, const Node& node) {
-  const Node* leaky = graph.Producer(node.input(kConvImages), "LeakyRelu");
+  const Node* turn = graph.Producer(node.input(kConvImages), "Transpose");
+  const Node* leaky = graph.Producer((turn != nullptr ? *turn : node).input(0), "LeakyRelu");
   if (leaky == nullptr || graph[node.outputs[0]].rank() != 3 || node.Int("group", 1) != 1 ||
       node.attributes.contains("input_slope")) {
     return {};
   }
   Node fused = node;
-  fused.inputs[kConvImages] = leaky->input(0);
+  fused.inputs[kConvImages] =
+      turn != nullptr ? graph.Emit(turn->type, leaky->inputs, turn->attributes) : leaky->input(0);
   fused.attributes["input_slope"] = leaky->Float("alpha", 0.01f);
   return {graph.Emit(fused.type, fused.inputs, fused.attributes)};
 }
@@ -117,14 +122,13 @@ Replacement FoldLinearScale(Rewriter& graph, const Node& node) {
 }  // namespace
 
 Rules ConvolutionFusions() {
-  return {{"convolution-activation",
-           {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh"},
-           FuseActivation},
-          {"convolution-clip", {"Max", "Min"}, FuseClip},
-FuseHardSwish(),
-          {"convolution-residual", {"Add"}, FuseResidual},
-          {"convolution-leaky-input", {"ingot.Conv"}, FuseLeakyInput},
-          {"linear-scale", {"Mul"}, FoldLinearScale}};
+  return {
+      {"convolution-activation", {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh"}, FuseActivation},
+      {"convolution-clip", {"Max", "Min"}, FuseClip},
+      FuseHardSwish(),
+      {"convolution-residual", {"Add"}, FuseResidual},
+      {"convolution-leaky-input", {"ingot.Conv"}, FuseLeakyInput},
+      {"linear-scale", {"Mul"}, FoldLinearScale}};
 }
 
 }  // namespace ingot

@@ -96,7 +96,8 @@ constexpr TileSet MakeTiles(bool unsigned_rows = false) {
           .winograd_columns = 0,
           .unsigned_rows = unsigned_rows,
           .tiles = kTiles<Arithmetic, kRows, kVectors, 4>,
-          .narrow = {kTiles<Arithmetic, kRows, kVectors, 1>, kTiles<Arithmetic, kRows, kVectors, 2>, kTiles<Arithmetic, kRows, kVectors, 3>}};
+          .narrow = {kTiles<Arithmetic, kRows, kVectors, 1>, kTiles<Arithmetic, kRows, kVectors, 2>,
+                     kTiles<Arithmetic, kRows, kVectors, 3>}};
 }
 
 }  // namespace
