@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from benchmarks import images, interop, redaction, scoring_tasks, startup, text_tasks, tokenizing
+from benchmarks import images, interop, raw_graphs, redaction, scoring_tasks, startup, text_tasks, tokenizing
 
 
 def _tokenize() -> None:
@@ -23,6 +23,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "answer": scoring_tasks.answer,
     "fill-mask": scoring_tasks.fill_mask,
     "images": images.run,
+    "onnx": raw_graphs.run,
     "redact": redaction.graph,
     "redact-million": redaction.million,
     "redact-checkpoint": redaction.checkpoint,

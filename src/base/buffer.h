@@ -16,6 +16,7 @@ class Buffer {
     return static_cast<T*>(memory_.get());
   }
 
+  const void* data() const { return memory_.get(); }
   size_t capacity() const { return capacity_; }
 
  private:

@@ -83,10 +83,11 @@ void KeepPromise(Threads& threads, const Check& check, std::span<const Tensor> e
 
 }  // namespace
 
-Graph Expanded(Threads& threads, Graph graph) {
+Graph Expanded(Threads& threads, Graph graph, RuleCounts* counts) {
   graph.RemoveUnused();
   RequireSupported(graph);
-  Rewrite(threads, graph, Expansions());
+  RuleCounts rewrites = Rewrite(threads, graph, Expansions());
+  if (counts != nullptr) *counts = std::move(rewrites);
   RequireExpanded(graph);
   PackExperts(threads, graph, Compute::kFp32);
   return graph;
@@ -108,7 +109,7 @@ RuleCounts Optimize(Threads& threads, Graph& graph) {
 Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* check) {
   RuleCounts rewrites = Optimize(threads, graph);
   const std::optional<size_t> reach = Reach(graph);
-  for (const auto last : {IntegerFusions, ElementwiseFusions})
+  for (const auto last : {CacheRules, IntegerFusions, ElementwiseFusions})
     rewrites = Rewrite(threads, graph, last(), std::move(rewrites));
   EditSubgraphs(graph, [&](Graph& body) { body = Compile(threads, std::move(body), compute).graph; });
   const std::vector<ValueId> routers = PackExperts(threads, graph, compute);

@@ -35,7 +35,7 @@ struct Compiled {
 RuleCounts Optimize(Threads& threads, Graph& graph);
 
 // Does only what the graph needs to run at all.
-Graph Expanded(Threads& threads, Graph graph);
+Graph Expanded(Threads& threads, Graph graph, RuleCounts* counts = nullptr);
 
 // Optimises, then packs the weights for `compute` and the active instruction set.
 Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* check = nullptr);

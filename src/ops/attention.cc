@@ -25,20 +25,25 @@ struct Attention {
       : settings(AttentionSettings::From(node)),
         may_round(node.Text("compute", "fp32") != "fp32") {}
 
+  static const Dim& Length(const Operand& x) { return x.shape[x.rank() - 2]; }
+
   void Infer(Inputs in, Outputs out) const {
     const std::array widths{CheckedMultiply(settings.heads, settings.key_size),
                             CheckedMultiply(settings.key_heads, settings.key_size),
                             CheckedMultiply(settings.key_heads, settings.value_size)};
     for (size_t i = 0; i < widths.size(); ++i) {
       RequireFloat32(in[i]);
-      RequireRank(in[i], 3, 3);
+      RequireRank(in[i], 3, i == 0 ? 3 : 4);
       Agreed(in[i].shape[0], in[0].shape[0], "the batch sizes");
-      if (!ProvablyAtMost(CheckedAdd(settings.first_columns[i], widths[i]), in[i].shape[2])) {
+      if (in[i].rank() == 4) {
+        Agreed(in[i].shape[1], settings.key_heads, "the numbers of heads");
+        Agreed(in[i].shape[3], widths[i] / settings.key_heads, "the sizes of a head");
+      } else if (!ProvablyAtMost(CheckedAdd(settings.first_columns[i], widths[i]), in[i].shape[2])) {
         throw DataError("{} is too narrow for its heads", in[i]);
       }
     }
     const Shape scores{in[0].shape[0], settings.heads, in[0].shape[1],
-                       Agreed(in[1].shape[1], in[2].shape[1], "the numbers of keys and values")};
+                       Agreed(Length(in[1]), Length(in[2]), "the numbers of keys and values")};
     if (const Operand* bias = in.Find(3)) {
       RequireFloat32(*bias);
       RequireRank(*bias, 0, 4);
@@ -59,10 +64,10 @@ struct Attention {
     const Operand* bias = in.Find(3);
     std::vector<float> stretched;
     Operand wide;
-    if (bias != nullptr && (bias->rank() == 0 || bias->shape.back() != in[1].shape[1])) {
+    if (bias != nullptr && (bias->rank() == 0 || bias->shape.back() != Length(in[1]))) {
       for (const float x : bias->elements<float>())
-        stretched.insert(stretched.end(), in[1].size(1), x);
-      wide = {bias->dtype, Broadcast(bias->shape, {in[1].shape[1]}),
+        stretched.insert(stretched.end(), static_cast<size_t>(Length(in[1]).value()), x);
+      wide = {bias->dtype, Broadcast(bias->shape, {Length(in[1])}),
               reinterpret_cast<std::byte*>(stretched.data())};
       bias = &wide;
     }
@@ -78,6 +83,7 @@ struct Attention {
       const size_t head = task * together % heads;
       const auto rows = [&](size_t input, size_t column) -> kernels::StridedRows {
         const Operand& x = in[input];
+        if (x.rank() == 4) return {x.as<float>() + item * x.count(1, 4) + column * x.size(2), x.size(3)};
         return {x.as<float>() + item * x.count(1, 3) + settings.first_columns[input] + column,
                 x.size(2)};
       };
@@ -96,7 +102,7 @@ struct Attention {
           .out_stride = out[0].size(2),
           .first_query = first_query,
           .end_query = std::min(first_query + kQueriesPerTask, in[0].size(1)),
-          .key_count = in[1].size(1),
+          .key_count = static_cast<size_t>(Length(in[1]).value()),
           .key_size = static_cast<size_t>(settings.key_size),
           .value_size = static_cast<size_t>(settings.value_size),
           .scale = settings.scale,

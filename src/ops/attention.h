@@ -8,7 +8,8 @@ namespace ingot {
 // The attributes of ingot.Attention(queries, keys, values, bias, sinks).
 //
 // The first three inputs are [batch, length, columns], each with its heads side by side from a
-// first column, so one tensor can serve as all three. The optional bias broadcasts to
+// first column, so one tensor can serve as all three. Keys and values may also lie head by head,
+// as a cache holds them: [batch, heads, length, size]. The optional bias broadcasts to
 // [batch, heads, queries, keys]. The optional sinks are one more score for each head,
 // which has no value. The output is [batch, queries, heads * value_size].
 struct AttentionSettings {

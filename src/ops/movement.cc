@@ -186,17 +186,17 @@ struct Concat {
     }
     out[0].Set(in[0].dtype, shape);
   }
-  void Run(Threads&, Inputs in, Outputs out) const {
+  void Run(Threads& threads, Inputs in, Outputs out) const {
     const size_t outer = out[0].count(0, Axis(axis, out[0].rank()));
     const size_t stride = out[0].bytes() / outer;
-    std::byte* column = out[0].data;
-    for (size_t i = 0; i < in.size(); ++i) {
-      const size_t part = in[i].bytes() / outer;
-      for (size_t row = 0; row < outer; ++row) {
-        std::copy_n(in[i].data + row * part, part, column + row * stride);
+    threads.ParallelRanges(outer, kElementGrain * sizeof(float) / stride, [&](size_t first, size_t end) {
+      std::byte* column = out[0].data;
+      for (size_t i = 0; i < in.size(); ++i) {
+        const size_t part = in[i].bytes() / outer;
+        for (size_t row = first; row < end; ++row) std::copy_n(in[i].data + row * part, part, column + row * stride);
+        column += part;
       }
-      column += part;
-    }
+    });
   }
 };
 

@@ -31,6 +31,7 @@ Rules AttentionFusions();
 Rules StackedHeadRules();
 
 // These come last, since what they make is closed to all other rules.
+Rules CacheRules();
 Rules IntegerFusions();
 Rules ElementwiseFusions();
 

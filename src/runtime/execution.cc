@@ -29,10 +29,11 @@ class Execution {
     }
     for (size_t sequence = 0; sequence < call_.sequences; ++sequence) {
       for (size_t i = 0; i < graph_.outputs.size(); ++i) {
-        call_.collect(sequence, i, OperandOf(graph_.outputs[i].value, sequence));
+        const Operand& output = OperandOf(graph_.outputs[i].value, sequence);
+        call_.taken != nullptr ? call_.taken->push_back(workspace_.arena.Take(output)) : call_.collect(sequence, i, output);
       }
     }
-    workspace_.arena.Reset(0);
+    workspace_.arena.EndCall();
   }
 
  private:
@@ -218,7 +219,7 @@ void Plan::Run(Threads& threads, const Call& call) const {
 std::vector<Tensor> Plan::Run(Threads& threads, std::span<const Tensor> inputs) const {
   std::vector<Tensor> outputs;
   Run(threads, {1, [&](size_t, size_t input) { return Operand::Of(inputs[input]); },
-                [&](size_t, size_t, const Operand& output) { outputs.push_back(output.Copy()); }});
+                [](size_t, size_t, const Operand&) {}, {}, &outputs});
   return outputs;
 }
 

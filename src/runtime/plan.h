@@ -33,6 +33,8 @@ struct Call {
   // The output is valid only during this call.
   absl::FunctionRef<void(size_t sequence, size_t output, const Operand&)> collect;
   std::function<void(const StepEvent&)> observe = {};
+  // For a single sequence: gets the outputs as tensors, in place of `collect`.
+  std::vector<Tensor>* taken = nullptr;
 };
 
 // A graph bound to its operators, with the lifetime of each value. Any number of threads may
@@ -45,7 +47,7 @@ class Plan {
   const Graph& graph() const { return graph_; }
   bool wants_many_rows() const;
   void Run(Threads& threads, const Call& call) const;
-  // Runs a single sequence, and copies the outputs.
+  // Runs a single sequence. The outputs own their elements.
   std::vector<Tensor> Run(Threads& threads, std::span<const Tensor> inputs) const;
 
  private:

@@ -4,13 +4,24 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/tensors.h"
+
 namespace ingot {
 
 void Arena::Reset(size_t values) {
+  std::erase_if(buffers_, [](const Buffer& buffer) { return buffer.data() == nullptr; });
+  const std::scoped_lock lock(returned_->mutex);
+  std::ranges::move(returned_->buffers, std::back_inserter(buffers_));
+  returned_->buffers.clear();
   free_.resize(buffers_.size());
   std::iota(free_.begin(), free_.end(), 0);
   buffer_of_.assign(values, -1);
+}
+
+void Arena::EndCall() {
   held_.clear();
+  const std::scoped_lock lock(returned_->mutex);
+  returned_->wanted = std::exchange(taken_, 0);
 }
 
 // Takes the smallest free buffer that fits, and of equals the one freed last, which is likeliest to
@@ -35,6 +46,22 @@ void Arena::Free(ValueId id) {
     return entry.first == id && entry.second.dtype() != DType::kString;
   });
   if (buffer_of_[id] >= 0) free_.push_back(std::exchange(buffer_of_[id], -1));
+}
+
+Tensor Arena::Take(const Operand& output) {
+  constexpr size_t kLeastBytes = size_t{128} << 10;
+  const auto buffer = std::ranges::find(buffers_, output.data, &Buffer::data);
+  const size_t bytes = output.bytes();
+  if (bytes < kLeastBytes || !IsNumeric(output.dtype) || buffer == buffers_.end() || buffer->capacity() > 4 * bytes) return output.Copy();
+  ++taken_;
+  const std::shared_ptr<Buffer> owner(new Buffer(std::exchange(*buffer, {})), [home = std::weak_ptr(returned_)](Buffer* lent) {
+    const std::unique_ptr<Buffer> dying(lent);
+    const std::shared_ptr<Returned> returned = home.lock();
+    if (!returned) return;
+    const std::scoped_lock lock(returned->mutex);
+    if (returned->buffers.size() < returned->wanted) returned->buffers.push_back(std::move(*dying));
+  });
+  return {output.dtype, output.View().shape(), {output.data, bytes}, owner};
 }
 
 size_t Arena::capacity() const {

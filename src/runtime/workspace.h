@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <mutex>
 #include <vector>
 
 #include "base/buffer.h"
@@ -14,14 +16,26 @@ class Arena {
  public:
   // Frees everything, for a call over a graph of that many values.
   void Reset(size_t values);
+  void EndCall();
   std::byte* Allocate(ValueId id, size_t bytes);
   // Keeps a tensor that an operator made alive in place of a buffer.
   void Hold(ValueId id, Tensor tensor) { held_.emplace_back(id, std::move(tensor)); }
   // Does nothing for a value that has no buffer.
   void Free(ValueId id);
+  // A finished output as a tensor of its own. A large one takes its buffer along, which comes back
+  // when the tensor dies: fresh pages would cost more than a copy.
+  Tensor Take(const Operand& output);
   size_t capacity() const;
 
  private:
+  struct Returned {
+    std::mutex mutex;
+    std::vector<Buffer> buffers;
+    size_t wanted = 0;
+  };
+
+  std::shared_ptr<Returned> returned_ = std::make_shared<Returned>();
+  size_t taken_ = 0;  // In this call.
   std::vector<Buffer> buffers_;
   std::vector<int> free_;       // The last was freed last.
   std::vector<int> buffer_of_;  // For each value, or -1.

@@ -1,27 +1,12 @@
 #include "tables/numpy_files.h"
 
 #include <fmt/ranges.h>
+#include <zlib.h>
 
-#include <array>
+#include "base/sizes.h"
 
 namespace ingot {
 namespace {
-
-constexpr auto kCrcOfByte = [] {
-  std::array<uint32_t, 256> table{};
-  for (uint32_t byte = 0; byte < table.size(); ++byte) {
-    uint32_t crc = byte;
-    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) != 0 ? 0xEDB88320 : 0);
-    table[byte] = crc;
-  }
-  return table;
-}();
-
-uint32_t ExtendCrc(uint32_t crc, std::string_view bytes) {
-  crc = ~crc;
-  for (const unsigned char byte : bytes) crc = (crc >> 8) ^ kCrcOfByte[(crc ^ byte) & 0xFF];
-  return ~crc;
-}
 
 // Each number in as many bytes as its type has, lowest first.
 template <class... Numbers>
@@ -39,10 +24,11 @@ constexpr uint32_t kSeeZip64 = UINT32_MAX;
 }  // namespace
 
 std::string NpyHeader(std::string_view type, std::span<const uint64_t> shape) {
-  constexpr uint16_t kTextSize = kNpyHeaderSize - 10;
-  const std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({},)}}",
-                                       type, fmt::join(shape, ", "));
-  return fmt::format("\x93NUMPY{}{:{}}\n", Pack(uint16_t{1}, kTextSize), text, kTextSize - 1);
+  constexpr size_t kPrefixSize = 10;
+  const std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{})}}",
+                                       type, fmt::join(shape, ", "), shape.empty() ? "" : ",");
+  const auto size = static_cast<uint16_t>(RoundUp(kPrefixSize + text.size() + 1, kNpyHeaderSize) - kPrefixSize);
+  return fmt::format("\x93NUMPY{}{:{}}\n", Pack(uint16_t{1}, size), text, size - 1);
 }
 
 std::string NpzWriter::Describe(const Member& member, bool in_directory) {
@@ -77,7 +63,7 @@ void NpzWriter::Append(Bytes elements) {
 void NpzWriter::Flush() {
   if (pending_.empty()) return;
   members_.back().size += pending_.size();
-  members_.back().crc = ExtendCrc(members_.back().crc, pending_);
+  members_.back().crc = crc32_z(members_.back().crc, reinterpret_cast<const Bytef*>(pending_.data()), pending_.size());
   file_.Append(AsBytes(pending_));
   pending_.clear();
 }

@@ -10,7 +10,7 @@
 
 namespace ingot {
 
-// Always this long, so that it can be written again once the rows are counted.
+// A matrix's is always this long, so that it can be written again once the rows are counted.
 inline constexpr size_t kNpyHeaderSize = 128;
 
 // What precedes the elements in a .npy file. `type` is NumPy's, such as "<f4".

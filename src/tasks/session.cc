@@ -68,7 +68,7 @@ struct Session::State {
         plan(Prepared(std::move(model.graph), &rewrites)) {}
 
   Graph Prepared(Graph graph, RuleCounts* counts = nullptr) const {
-    if (!options.optimize) return Expanded(*threads, std::move(graph));
+    if (!options.optimize) return Expanded(*threads, std::move(graph), counts);
     Compiled compiled = Compile(*threads, std::move(graph), options.compute);
     if (counts != nullptr) *counts = std::move(compiled.rewrites);
     return std::move(compiled.graph);
