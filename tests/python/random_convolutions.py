@@ -138,6 +138,15 @@ class RandomConvolutions:
             return self.op("Clip", x, self.pick([0.0, 0.0, -1.0]), self.pick([6.0, 6.0, 1.0]))
         return self.op(self.pick(["Relu", "Relu", "Tanh", "Sigmoid", "Abs", "HardSwish"]), x)
 
+    def step_layer(self, x, shape):
+        """A convolution, and at once what may join it."""
+        x, channels = self.same_size(x, shape[1], 5), self.weights(5, *[1] * self.axes)
+        if self.chance.random() < 0.5:
+            x = self.either_way(self.pick(["Add", "Mul"]), x, channels)
+        kind = self.pick(["HardSwish", "Clip", "LeakyRelu"])
+        x = self.op(kind, x, *[0.0, 6.0] * (kind == "Clip"))
+        return self.same_size(x, 5, 3) if kind == "LeakyRelu" else x
+
     def step_leaky(self, x, shape):
         return self.step_conv(self.op("LeakyRelu", x, alpha=0.2), shape)
 
