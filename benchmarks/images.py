@@ -86,8 +86,7 @@ def _prepare(task: Task, runtime: str, bulk: bool) -> tuple[Path, dict[str, Any]
 
     import ingot
 
-    for compute in ["int16", "int8"]:
-        ingot.load(task.model, compute=compute)
+    ingot.load(task.model)
     config = transformers.AutoConfig.from_pretrained(task.model)
     heads = getattr(config, "num_attention_heads", 0)
     attention = "sdpa" if heads and runtime == "OpenVINO" and bulk else "eager"
@@ -133,10 +132,10 @@ def _start_peer(
     return lambda files: list((streams.map if bulk else map)(one, files))
 
 
-def _start_ingot(task: Task, compute: str) -> Run:
+def _start_ingot(task: Task) -> Run:
     import ingot
 
-    model = ingot.load(task.model, compute=compute)
+    model = ingot.load(task.model)
 
     def classify(files: Sequence[bytes]) -> list[Array]:
         results = model.classify(files, top_k=BEST)
@@ -158,7 +157,7 @@ def compare(task: Task, bulk: bool) -> None:
     contestants = [
         Contestant(*rival, partial(_start_peer, task, *rival, bulk, *file))
         for rival, file in zip(rivals, files, strict=True)
-    ] + [Contestant("ingot", c, partial(_start_ingot, task, c)) for c in ["int16", "int8"]]
+    ] + [Contestant("ingot", "int16", partial(_start_ingot, task))]
     title = f"{task.model}: {'images in bulk' if bulk else 'one image'}"
     work = Work(title, photographs(task.images if bulk else task.images // 2), bulk, "images")
     error = (_score_error, "worst score") if task.classifies else (cosine_distance, "worst 1-cos")
