@@ -22,6 +22,10 @@ class Model {
   // `name` is a hub name, a folder or an .onnx file.
   explicit Model(const std::string& name, const LoadOptions& options = {});
 
+  // For ingot's own tools, which start a graph that is in no file.
+  struct State;
+  explicit Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
   const ModelInfo& info() const;
 
   Embeddings Embed(Texts texts, const EmbedOptions& options = {}) const;
@@ -47,7 +51,6 @@ class Model {
 
  private:
   friend class Redactor;
-  struct State;
   std::shared_ptr<const State> state_;
 };
 

@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <climits>
 
-#include "base/error.h"
+#include "base/write_failure.h"
 
 namespace ingot {
 namespace fs = std::filesystem;
@@ -46,7 +46,7 @@ Descriptor CreateTemporary(const fs::path& path, fs::path& temporary) {
     temporary = TemporaryOf(path, number);
     const int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file >= 0) return Descriptor(file);
-    if (errno != EEXIST) throw WriteError("create", path, errno);
+    if (errno != EEXIST) throw WriteFailure("create", path, errno);
   }
 }
 
@@ -58,7 +58,7 @@ void WriteAll(int descriptor, Bytes bytes, const fs::path& path) {
     if (written >= 0) {
       bytes = bytes.subspan(static_cast<size_t>(written));
     } else if (errno != EINTR) {
-      throw WriteError("write", path, errno);
+      throw WriteFailure("write", path, errno);
     }
   }
 }
@@ -66,7 +66,7 @@ void WriteAll(int descriptor, Bytes bytes, const fs::path& path) {
 void CreateFolders(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
-  if (error) throw WriteError("create the folder", folder, error.value());
+  if (error) throw WriteFailure("create the folder", folder, error.value());
 }
 
 fs::path FollowLinks(const fs::path& path) {
@@ -78,7 +78,7 @@ fs::path FollowLinks(const fs::path& path) {
     if (is_no_link) return place;
     place = place.parent_path() / target;
   }
-  throw WriteError("write", path, ELOOP);
+  throw WriteFailure("write", path, ELOOP);
 }
 
 FileWriter::FileWriter(const fs::path& path) : path_(FollowLinks(path)) { Open(); }
@@ -95,7 +95,7 @@ FileWriter::~FileWriter() {
 void FileWriter::Open() {
   CreateFolders(FolderOf(path_));
   if (std::error_code ignored; fs::is_directory(path_, ignored)) {
-    throw WriteError("write", path_, EISDIR);
+    throw WriteFailure("write", path_, EISDIR);
   }
   if (std::error_code ignored; fs::is_other(path_, ignored)) {
     throw Error(ErrorKind::kWrite, fmt::format("{} is not a regular file", path_.string()), EINVAL,
@@ -104,7 +104,7 @@ void FileWriter::Open() {
   file_ = keep_temporary_
               ? Descriptor(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666))
               : CreateTemporary(path_, temporary_);
-  if (!file_) throw WriteError("create", path_, errno);
+  if (!file_) throw WriteFailure("create", path_, errno);
   if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw Error(ErrorKind::kWrite, fmt::format("another process is writing {}", path_.string()),
                 EWOULDBLOCK, path_.string());
@@ -126,7 +126,7 @@ uint64_t FileWriter::size() const { return static_cast<uint64_t>(lseek(file_.get
 
 void FileWriter::Seek(uint64_t offset) {
   if (lseek(file_.get(), static_cast<off_t>(offset), SEEK_SET) < 0) {
-    throw WriteError("seek in", path_, errno);
+    throw WriteFailure("seek in", path_, errno);
   }
 }
 
@@ -140,7 +140,7 @@ void FileWriter::Overwrite(uint64_t offset, Bytes bytes) {
 
 void FileWriter::Truncate(uint64_t size) {
   if (ftruncate(file_.get(), static_cast<off_t>(size)) != 0) {
-    throw WriteError("truncate", path_, errno);
+    throw WriteFailure("truncate", path_, errno);
   }
   Seek(size);
 }
@@ -148,15 +148,15 @@ void FileWriter::Truncate(uint64_t size) {
 void FileWriter::SetModified(int64_t nanoseconds) {
   const timespec time{nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
   const std::array times{time, time};
-  if (futimens(file_.get(), times.data()) != 0) throw WriteError("set the time of", path_, errno);
+  if (futimens(file_.get(), times.data()) != 0) throw WriteFailure("set the time of", path_, errno);
 }
 
 void FileWriter::Commit() {
   KeepPermissions(0);
-  if (fsync(file_.get()) != 0) throw WriteError("write", path_, errno);
+  if (fsync(file_.get()) != 0) throw WriteFailure("flush", path_, errno);
   // Any close reports a network file system's late errors, and a copy's leaves the lock held.
-  if (close(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0)) != 0) throw WriteError("close", path_, errno);
-  if (rename(temporary_.c_str(), path_.c_str()) != 0) throw WriteError("replace", path_, errno);
+  if (close(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0)) != 0) throw WriteFailure("close", path_, errno);
+  if (rename(temporary_.c_str(), path_.c_str()) != 0) throw WriteFailure("replace", path_, errno);
   keep_temporary_ = true;
   file_ = Descriptor();
   const Descriptor folder(open(FolderOf(path_).c_str(), O_RDONLY | O_CLOEXEC));
@@ -164,9 +164,11 @@ void FileWriter::Commit() {
 }
 
 void WriteFile(const fs::path& path, Bytes bytes) {
-  FileWriter writer(path);
-  writer.Append(bytes);
-  writer.Commit();
+  Needing(bytes.size(), [&] {
+    FileWriter writer(path);
+    writer.Append(bytes);
+    writer.Commit();
+  });
 }
 
 }  // namespace ingot

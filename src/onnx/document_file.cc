@@ -7,6 +7,7 @@
 
 #include "base/file_writer.h"
 #include "base/sizes.h"
+#include "base/write_failure.h"
 
 namespace ingot {
 namespace fs = std::filesystem;
@@ -126,17 +127,19 @@ std::vector<fs::path> SaveOnnx(const OnnxDocument& document, const fs::path& pat
   const std::string bytes = Serialized(model, is_external ? std::vector<Weight>() : weights);
   const std::vector<fs::path> superseded = DataFilesOf(path);
 
-  FileWriter writer(path);
-  writer.Append(AsBytes(bytes));
   std::error_code ignored;
-  const bool data_is_new = is_external && !fs::exists(data, ignored);
-  if (is_external) WriteData(data, weights);
-  try {
-    writer.Commit();
-  } catch (const Error&) {
-    if (data_is_new) fs::remove(data, ignored);
-    throw;
-  }
+  Needing(bytes.size() + (is_external ? TotalSize(weights) : 0), [&] {
+    FileWriter writer(path);
+    writer.Append(AsBytes(bytes));
+    const bool data_is_new = is_external && !fs::exists(data, ignored);
+    if (is_external) WriteData(data, weights);
+    try {
+      writer.Commit();
+    } catch (const Error&) {
+      if (data_is_new) fs::remove(data, ignored);
+      throw;
+    }
+  });
   for (const fs::path& old : superseded) {
     if (old != data) fs::remove(old, ignored);
   }

@@ -5,6 +5,7 @@
 #include <onnx/onnx_pb.h>
 
 #include "onnx/importer.h"
+#include "onnx/reader.h"
 #include "onnx/tensors.h"
 
 namespace ingot {
@@ -17,6 +18,10 @@ Opsets OpsetsOf(const Proto& proto) {
   for (const auto& opset : proto.opset_import()) opsets[opset.domain()] = opset.version();
   return opsets;
 }
+
+using Initializers = std::vector<std::pair<std::string, Tensor>>;
+// `weights` are more initializers of the main graph. It takes the bytes of the message's tensors.
+OnnxModel ReadOnnx(onnx::ModelProto& proto, const DataLocator& locate, Initializers weights);
 
 // It takes the bytes of the tensors that it reads.
 class ProtoReader {

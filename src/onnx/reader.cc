@@ -13,9 +13,14 @@ OnnxModel ReadOnnx(Bytes bytes, const DataLocator& locate) {
   onnx::ModelProto proto;
   if (!proto.ParseFromString(AsText(bytes)))
     throw DataError("the model is damaged, or is not ONNX");
+  return ReadOnnx(proto, locate, {});
+}
+
+OnnxModel ReadOnnx(onnx::ModelProto& proto, const DataLocator& locate, Initializers weights) {
   ProtoReader reader(locate);
   for (const onnx::FunctionProto& function : proto.functions()) reader.Declare(function);
   Importer importer(OpsetsOf(proto));
+  for (auto& [name, tensor] : weights) importer.AddConstant(name, std::move(tensor));
   reader.ReadGraph(*proto.mutable_graph(), importer);
 
   OnnxModel model{std::move(importer).Finish()};

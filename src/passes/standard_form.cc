@@ -12,11 +12,18 @@ namespace {
 // Copies nodes to the end of a graph, or their definitions in their place.
 class Standardiser final : public Definer {
  public:
-  Standardiser(Graph& graph, int opset) : graph_(graph), opset_(opset) {}
+  enum class Names { kByModule, kKept };
+
+  Standardiser(Graph& graph, int opset, Names names) : graph_(graph), opset_(opset), names_(names) {}
 
   void Run() {
     for (Node& node : std::exchange(graph_.nodes, {})) {
       for (ValueId& id : node.inputs) id = Resolve(id);
+      const bool is_foreign = node.type.find('.') != std::string::npos;
+      if (names_ == Names::kKept && (node.opset == opset_ || is_foreign)) {
+        graph_.nodes.push_back(std::move(node));
+        continue;
+      }
       // A node without a module of its own follows the last one that had.
       if (!node.name.empty()) module_ = node.name + "/";
       const ValueId result = At(node.Label(), [&] { return Place(node); });
@@ -52,18 +59,24 @@ class Standardiser final : public Definer {
       return node.inputs[0];
     }
     if (const ValueId defined = Define(*this, node); defined != kNoValue) return defined;
-    node.name = module_ + node.type;
+    if (names_ == Names::kByModule || node.name.empty()) node.name = module_ + node.type;
     node.opset = opset_;
     return graph_.nodes.emplace_back(std::move(node)).outputs[0];
   }
 
   Graph& graph_;
   int opset_;
+  Names names_;
   std::string module_;
   std::map<ValueId, ValueId> replacements_;
 };
 
 }  // namespace
+
+void BringBackToOpset(Graph& graph, int opset) {
+  EditSubgraphs(graph, [&](Graph& body) { BringBackToOpset(body, opset); });
+  Standardiser(graph, opset, Standardiser::Names::kKept).Run();
+}
 
 void ToStandardForm(Threads& threads, Graph& graph, int opset) {
   if (opset < kOldestWrittenOpset || opset > kNewestOpset) {
@@ -77,7 +90,7 @@ void ToStandardForm(Threads& threads, Graph& graph, int opset) {
   }
   // Without rules, a rewrite only finds shapes, folds constants and merges equal nodes.
   Rewrite(threads, graph, {});
-  Standardiser(graph, opset).Run();
+  Standardiser(graph, opset, Standardiser::Names::kByModule).Run();
   std::vector<Operand> results;
   for (const Graph::Port& output : graph.outputs) results.push_back(graph.values[output.value]);
   Rewrite(threads, graph, {});

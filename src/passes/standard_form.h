@@ -13,4 +13,7 @@ inline constexpr int kOldestWrittenOpset = 17;
 // came from. The passes fuse the result again.
 void ToStandardForm(Threads& threads, Graph& graph, int opset);
 
+// Writes the standard nodes that rules have emitted, which are of the newest opset, at `opset`.
+void BringBackToOpset(Graph& graph, int opset);
+
 }  // namespace ingot

@@ -25,10 +25,15 @@ std::function<void(const StepEvent&)> Profile::Observer(const Plan& plan) {
   };
 }
 
-std::string Profile::Table() const {
+std::vector<std::pair<std::string, Profile::Total>> Profile::Rows() const {
   const std::scoped_lock lock(mutex_);
   std::vector<std::pair<std::string, Total>> rows(totals_.begin(), totals_.end());
   std::ranges::sort(rows, std::greater(), [](const auto& row) { return row.second.seconds; });
+  return rows;
+}
+
+std::string Profile::Table() const {
+  const auto rows = Rows();
   double seconds = 0;
   for (const auto& row : rows) seconds += row.second.seconds;
   std::string table =

@@ -7,6 +7,7 @@
 
 #include "compile/cache.h"
 #include "kernels/isa.h"
+#include "tasks/precompiled.h"
 #include "tasks/start.h"
 
 namespace ingot {
@@ -27,6 +28,9 @@ class Loader {
                            files_.commit());
     if (cache_use_ == CacheUse::kReadAndWrite) {
       if (auto cached = entry.Open()) return {*std::move(cached)};
+      if (selector == "auto" || selector == "onnx") {
+        if (auto beside = OpenPrecompiled(files_, task_, compute_)) return {*std::move(beside)};
+      }
     }
     if (!model_) model_.emplace(files_);
     bool may_fall_back = selector == "auto" && files_.named_file().empty();

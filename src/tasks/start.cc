@@ -40,6 +40,10 @@ Graph ReadExport(ModelFiles& files, const Artifact& artifact) {
   return graph;
 }
 
+Graph ReadGraph(const Description& model, const Artifact& artifact, const Recipe& recipe) {
+  return artifact.graph.empty() ? ReadCheckpoint(model, recipe) : ReadExport(model.files, artifact);
+}
+
 // A reference tokenizer gives no types if its config leaves them out.
 bool GivesTypes(const Json& tokenizer_config) {
   const auto names = Find<std::vector<std::string>>(tokenizer_config, "model_input_names");
@@ -91,11 +95,10 @@ void Save(const Compiled& compiled, Compute compute, Recipe& recipe, Container& 
 }
 
 Recipe StartForImages(const Description& model, const Artifact& artifact, std::optional<Task> task,
-                      Compute compute, Threads& threads, Container& container) {
+                      Compute compute, Threads& threads, Container& container, const Graph* given) {
   Recipe recipe = model.StartRecipe(artifact, task, Json::object());
   const Preprocessor preprocessor(ParseJson(recipe.preprocessor));
-  Graph graph =
-      artifact.graph.empty() ? ReadCheckpoint(model, recipe) : ReadExport(model.files, artifact);
+  Graph graph = given != nullptr ? *given : ReadGraph(model, artifact, recipe);
   At(artifact.graph.empty() ? "the checkpoint" : artifact.graph, [&] {
     SpecialiseToOneImage(graph, preprocessor);
     Optimize(threads, graph);
@@ -113,7 +116,7 @@ Recipe StartForImages(const Description& model, const Artifact& artifact, std::o
 }
 
 Recipe StartForText(const Description& model, const Artifact& artifact, std::optional<Task> task,
-                    Compute compute, Threads& threads, Container& container) {
+                    Compute compute, Threads& threads, Container& container, const Graph* given) {
   const TokenizerFiles tokenizer_files =
       FetchTokenizer(model.files, artifact.tokenizer_folder.value_or(model.folder));
   Recipe recipe = model.StartRecipe(artifact, task, tokenizer_files.config);
@@ -129,8 +132,7 @@ Recipe StartForText(const Description& model, const Artifact& artifact, std::opt
   const std::vector<Encoding> samples = Samples(recipe, tokenizer);
   if (samples.empty()) throw DataError("the tokenizer gives no tokens");
 
-  Graph graph =
-      artifact.graph.empty() ? ReadCheckpoint(model, recipe) : ReadExport(model.files, artifact);
+  Graph graph = given != nullptr ? *given : ReadGraph(model, artifact, recipe);
   At(artifact.graph.empty() ? "the checkpoint" : artifact.graph, [&] {
     SpecialiseToOneSequence(graph, recipe.most_tokens, GivesTypes(tokenizer_files.config));
     Optimize(threads, graph);
@@ -169,14 +171,14 @@ Graph ReadCheckpoint(const Description& model, const Recipe& recipe) {
 }
 
 Recipe Start(const Description& model, const Artifact& artifact, std::optional<Task> task,
-             Compute compute, Threads& threads, Container& container) {
+             Compute compute, Threads& threads, Container& container, const Graph* given) {
   // Whatever can fail cheaply comes before the weights are fetched.
   if (artifact.graph.empty()) {
     if (model.config.empty()) model.files.Get(PathIn(model.folder, "config.json"));
     RequireFamily(Config(model.config));
   }
   const auto start = TakesImages(model.TaskFor(artifact, task)) ? StartForImages : StartForText;
-  return start(model, artifact, task, compute, threads, container);
+  return start(model, artifact, task, compute, threads, container, given);
 }
 
 }  // namespace ingot

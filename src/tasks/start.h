@@ -13,8 +13,8 @@ namespace ingot {
 Graph ReadCheckpoint(const Description& model, const Recipe& recipe);
 
 // Fetches an artifact, compiles it for its task and warms it up. Fills `container` with the graph
-// and any tokenizer's tables.
+// and any tokenizer's tables. A `given` graph takes the place of the artifact's own.
 Recipe Start(const Description& model, const Artifact& artifact, std::optional<Task> task,
-             Compute compute, Threads& threads, Container& container);
+             Compute compute, Threads& threads, Container& container, const Graph* given = nullptr);
 
 }  // namespace ingot

@@ -128,24 +128,22 @@ bool CanBuild(const Description& model) {
 }
 
 OnnxDocument FromBestSource(ModelFiles& files, const ExportOptions& options, Exported& report) {
-  const std::string selector = RuntimeSelector(options.runtime);
-  std::string graph;
-  if (files.named_file().empty()) {
-    const Description model(files);
-    if (selector != "auto" || !CanBuild(model)) {
-      graph =
-          ChooseArtifact(files, selector, Config(model.config).Text("model_type", ""), true).graph;
-    }
-    if (graph.empty()) return FromCheckpoint(model, options, report);
-  } else {
-    graph = ChooseArtifact(files, selector, "", true).graph;
-  }
+  const std::string graph = ChooseSource(files, options.runtime).graph;
+  if (graph.empty()) return FromCheckpoint(Description(files), options, report);
   if (!options.task.empty())
     throw UsageError("{} has its head already, so it takes no task", graph);
   return FromOnnxFile(files, graph, options, report);
 }
 
 }  // namespace
+
+Artifact ChooseSource(ModelFiles& files, const std::string& runtime) {
+  const std::string selector = RuntimeSelector(runtime);
+  if (!files.named_file().empty()) return ChooseArtifact(files, selector, "", true);
+  const Description model(files);
+  if (selector == "auto" && CanBuild(model)) return {};
+  return ChooseArtifact(files, selector, Config(model.config).Text("model_type", ""), true);
+}
 
 OnnxDocument ExportDocument(ModelFiles& files, const ExportOptions& options, Exported& report) {
   OnnxDocument document = FromBestSource(files, options, report);

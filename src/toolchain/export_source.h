@@ -2,11 +2,16 @@
 
 #include <string>
 
+#include "hub/artifact.h"
 #include "hub/model_files.h"
 #include "ingot/export.h"
-#include "onnx/document.h"
 
 namespace ingot {
+
+class OnnxDocument;
+
+// Unlike a load, "auto" prefers the checkpoint to an ONNX file. Fetches no weights.
+Artifact ChooseSource(ModelFiles& files, const std::string& runtime);
 
 // A model as standard ONNX that has passed the checker: its checkpoint, or else its ONNX file.
 // Fills in all of `report` but the files.
