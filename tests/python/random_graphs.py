@@ -32,21 +32,26 @@ def reference(model):
 class RandomGraph:
     """Each step takes a value, and is kept if ONNX Runtime can run it."""
 
+    sizes = SIZES
+    feed = staticmethod(feed)
+
     def __init__(self, seed, steps=8):
         self.chance = random.Random(seed)
         self.pick = self.chance.choice
         self.nodes, self.constants = [], []
         self.values = feed(*SIZES[0])
-        moves = [getattr(self, name) for name in dir(self) if name.startswith("step_")]
         while len(self.values) < 3 + steps:
             names = list(self.values)
             x = names[-1] if self.chance.random() < 0.6 else self.pick(names)
             before = len(self.nodes), len(self.constants)
-            name = self.pick(moves)(x, self.values[x].shape)
+            name = self.pick(self.moves())(x, self.values[x].shape)
             if not name or not self.keep(name):
                 del self.nodes[before[0] :], self.constants[before[1] :]
         made = list(self.values)[3:]
         self.outputs = sorted({made[-1], *self.chance.sample(made, 2)})
+
+    def moves(self):
+        return [getattr(self, name) for name in dir(self) if name.startswith("step_")]
 
     def keep(self, name):
         try:

@@ -6,10 +6,8 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 import ingot
-from random_convolutions import RandomConvolutions
 from random_graphs import reference
 
 WEIGHTS = {"w": (8, 8, 3, 3), "line": (8, 8, 3), "each": (8, 1, 1), "row": (8,), "square": (8, 8)}
@@ -103,25 +101,6 @@ def test_rule(body, expected):
     [found], [value] = session.run(None, feed), reference(model).run(None, feed)
     np.testing.assert_allclose(found, value, 1e-5, 1e-5, strict=True)
     assert steps(session) == expected
-
-
-@pytest.mark.parametrize(
-    "seeds", [range(150), pytest.param(range(150, 2000), marks=pytest.mark.slow)], ids=str
-)
-def test_random_convolutions(seeds):
-    for seed in seeds:
-        graph = RandomConvolutions(seed)
-        ours, theirs = ingot.Session(graph.model()), reference(graph.model())
-        for sizes in graph.sizes:
-            try:
-                expected = theirs.run(None, graph.feed(*sizes))
-            except (Fail, InvalidArgument, RuntimeException):
-                assert sizes != graph.sizes[0]  # The others need not fit the graph.
-                continue
-            for found, value in zip(ours.run(None, graph.feed(*sizes)), expected, strict=True):
-                np.testing.assert_allclose(
-                    found, value, 1e-4, 1e-4, err_msg=f"seed {seed}, {sizes}", strict=True
-                )
 
 
 @pytest.mark.parametrize(

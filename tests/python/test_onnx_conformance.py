@@ -1,67 +1,96 @@
-"""ONNX's own node tests: each passes at its own tolerance or is refused, and none is wrong."""
+"""ONNX's own tests, through its own runner: each passes at its own tolerance or is refused."""
 
-import json
+import re
+import unittest
 from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 from onnx import numpy_helper
+from onnx.backend.test import BackendTest
 
 import ingot
+import ingot.backend
 
-CASES = Path(onnx.__file__).parent / "backend/test/data/node"
-# All that transformer exports use. Each must pass at least one test, and a test of it may be
-# refused only for its element type, or for an option named below.
-OPERATORS = set(
-    """Abs Add And ArgMax ArgMin Cast Ceil Clip Concat Constant ConstantOfShape Conv Cos CumSum
-    Div Equal Erf Exp Expand Flatten Floor Gather GatherElements GatherND Gelu Gemm Greater
-    GreaterOrEqual Identity IsNaN Less LessOrEqual Log MatMul Max Min Mod Mul Neg Not Or Pad Pow
-    RMSNormalization Range Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd
-    ReduceSum Relu Reshape Round Shape Sigmoid Sign Sin Size Slice Softmax Split Sqrt Squeeze
-    Sub Sum Swish Tanh Tile Transpose Trilu Unsqueeze Where Xor""".split()  # noqa: SIM905
-)
-ACCEPTED_REFUSALS = (
-    "element type",
-    "elements are",
-    "not a tensor",
-    "bfloat16",
-    "opset",
-)
+NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
+# The tests that are refused, by the start of their names, and the operator that is named.
+REFUSED = {
+    "adagrad": "Adagrad",
+    "adam": "Adam",
+    "momentum": "Momentum",
+    "nesterov_momentum": "Momentum",
+    "gradient_of": "Gradient",
+    "ai_onnx_ml": "ai.onnx.ml",
+    "image_decoder": "ImageDecoder",
+    "flexattention_(causal_mask|soft_cap|prob_mod|score_mod|relative_positional)_cpu": "FlexAttention",
+}
+# The runner cannot judge these. Each has a test of its own below.
+UNJUDGED = "bernoulli|dft_inverse(_opset19)?_cpu|loop16_seq_none"
 
 
-def tensors(folder, role):
-    return [numpy_helper.to_array(onnx.load_tensor(f)) for f in sorted(folder.glob(f"{role}_*.pb"))]
-
-
-def outcome(case):
+def outcome(test):
     try:
-        session = ingot.Session(case / "model.onnx", threads=1)
-        names = [port.name for port in session.get_inputs()]
-        inputs = dict(zip(names, tensors(case / "test_data_set_0", "input"), strict=True))
-        results = session.run(None, inputs)
+        test.debug()
     except ingot.DataError as error:
         return f"refused: {error}"
-    tolerance = {"rtol": 1e-3, "atol": 1e-7}
-    if (case / "data.json").exists():
-        tolerance |= json.loads((case / "data.json").read_text())
-    for result, expected in zip(results, tensors(case / "test_data_set_0", "output"), strict=True):
-        if (result.dtype, result.shape) != (expected.dtype, expected.shape):
-            return "wrong"
-        if not np.allclose(result, expected, tolerance["rtol"], tolerance["atol"], equal_nan=True):
-            return "wrong"
+    except AssertionError:
+        return "wrong"
     return "passed"
 
 
-def test_node_tests_pass_or_are_refused():
-    outcomes = {case: outcome(case) for case in sorted(CASES.iterdir())}
-    assert [case.name for case, result in outcomes.items() if result == "wrong"] == []
+@pytest.mark.parametrize(
+    ("suite", "least"),
+    [("Node", 1727), ("Simple", 21), ("PyTorchConverted", 82), ("PyTorchOperator", 35)],
+)
+def test_each_passes_or_is_refused(suite, least):
+    case = BackendTest(ingot.backend, __name__).test_cases[f"OnnxBackend{suite}ModelTest"]
+    names = [name for name in unittest.TestLoader().getTestCaseNames(case) if name.endswith("_cpu")]
+    outcomes = {name.removeprefix("test_"): outcome(case(name)) for name in names}
+    failures = {name: why for name, why in outcomes.items() if why != "passed"}
+    for name, why in failures.items():
+        if not re.match(UNJUDGED, name):
+            operators = [operator for start, operator in REFUSED.items() if re.match(start, name)]
+            assert operators, (name, why)
+            assert re.search(f"^refused: .*not supported.*{operators[0]}", why), (name, why)
+    assert len(outcomes) - len(failures) >= least
 
-    passing, unexpected = set(), []
-    for case, result in outcomes.items():
-        used = {node.op_type for node in onnx.load(case / "model.onnx").graph.node}
-        if result == "passed":
-            passing |= used
-        elif used <= OPERATORS and not any(reason in result for reason in ACCEPTED_REFUSALS):
-            unexpected.append(result)
-    assert unexpected == []
-    assert passing >= OPERATORS
+
+def model_of(name):
+    return onnx.load(NODE_TESTS / f"test_{name}" / "model.onnx")
+
+
+@pytest.mark.parametrize("name", ["bernoulli", "bernoulli_double", "bernoulli_seed_expanded"])
+def test_bernoulli_draws_with_the_given_chances(name):
+    """ONNX expects one particular draw."""
+    chances = numpy_helper.to_array(onnx.load_tensor(NODE_TESTS / f"test_{name}/test_data_set_0/input_0.pb"))
+    prepared = ingot.backend.prepare(model_of(name))
+    draws = np.array([prepared.run(chances)[0] for _ in range(4000)])
+    assert set(draws.flat) == {0, 1}
+    np.testing.assert_allclose(draws.mean(0), chances, atol=0.05)
+
+
+def test_the_inverse_transform_is_exact():
+    """ONNX expects the rounding noise of a float32 transform, 2e-7 where the answer is 0."""
+    x = np.arange(200, dtype=np.float32).reshape(1, 10, 10, 2)
+    [found] = ingot.backend.run_model(model_of("dft_inverse_opset19"), x)
+    expected = np.fft.ifft(x.astype(np.float64).view(np.complex128), axis=1).view(np.float64)
+    np.testing.assert_allclose(found, expected, 1e-6, 1e-12)
+
+
+def test_a_loop_fills_an_optional_sequence():
+    """The runner cannot compare a sequence that holds a scalar."""
+    inputs = [np.array(3), np.array(True), [np.array(0, np.float32)]]
+    [found] = ingot.backend.run_model(model_of("loop16_seq_none"), inputs)
+    assert [item.tolist() for item in found] == [0, [1], [1, 2], [1, 2, 3]]
+
+
+def test_a_node_runs_by_itself():
+    node = onnx.helper.make_node("Sub", ["a", "b"], ["c"])
+    assert ingot.backend.run_node(node, [np.array([5, 7]), np.array([1, 2])]).c.tolist() == [4, 5]
+
+
+def test_the_manual_lists_the_operators_that_the_code_has():
+    """To renew it: python -c 'import ingot._core as c; print(c.operator_table())'"""
+    manual = (Path(__file__).parents[2] / "docs/operators.md").read_text()
+    assert manual.endswith(ingot._core.operator_table())

@@ -32,8 +32,6 @@ def build(kind, inputs, fed, outputs=("y",), **attributes):
     names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
     given = {name: value for name, value in zip(names, inputs, strict=True) if name}
     feed = {names[i]: given.pop(names[i]) for i in fed}
-    is_half = inputs[0].dtype == np.float16
-    result_type = TensorProto.FLOAT16 if is_half else TensorProto.FLOAT
     domain, _, name = kind.rpartition(".")
     graph = helper.make_graph(
         [helper.make_node(name, names, outputs, domain=domain, **attributes)],
@@ -42,7 +40,7 @@ def build(kind, inputs, fed, outputs=("y",), **attributes):
             helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for n, x in feed.items()
         ],
-        [helper.make_tensor_value_info(output, result_type, None) for output in outputs if output],
+        [helper.make_empty_tensor_value_info(output) for output in outputs if output],
         [numpy_helper.from_array(value, n) for n, value in given.items()],
     )
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
@@ -163,3 +161,73 @@ def test_skip_norms(chance, kind, vectors, outputs):
 def test_simplified_norm(chance):
     inputs = [normal(chance, 2, 7, 24), normal(chance, 24)]
     check("SimplifiedLayerNormalization", inputs, [0], epsilon=0.1, axis=-1)
+
+
+def whole(*values):
+    return np.array(values, np.int32)
+
+
+MASKS = {"none": None, "lengths": whole(5, 3), "flags": whole([1, 1, 0, 1, 1], [1, 0, 0, 1, 0])}
+
+
+@pytest.mark.parametrize("mask", MASKS)
+@pytest.mark.parametrize("causal", [0, 1])
+@pytest.mark.parametrize("past", [0, 3])
+def test_attention(chance, mask, causal, past):
+    inputs = [normal(chance, 2, 5 - past, 16), normal(chance, 16, 48, scale=0.3), normal(chance, 48), MASKS[mask]]
+    inputs += [normal(chance, 2, 2, 4, past, 4)] if past else [None, normal(chance, 1, 4, 5, 5)]
+    fed = [i for i in (0, 3, 4, 5) if i < len(inputs) and inputs[i] is not None]
+    outputs = ["y", "present"] if past else ["y"]
+    check("com.microsoft.Attention", inputs, fed, outputs=outputs, num_heads=4, unidirectional=causal)
+
+
+@pytest.mark.parametrize("mask", MASKS)
+@pytest.mark.parametrize("causal", [0, 1])
+def test_multi_head_attention(chance, mask, causal):
+    inputs = [*normal(chance, 3, 2, 2, 16), normal(chance, 48), MASKS[mask], None, *normal(chance, 2, 2, 4, 3, 4)]
+    fed = [i for i in (0, 1, 2, 4, 6, 7) if inputs[i] is not None]
+    check("com.microsoft.MultiHeadAttention", inputs, fed, outputs=["y", "k", "v"], num_heads=4, unidirectional=causal)
+
+
+@pytest.mark.parametrize(("fresh", "past", "lengths"), [(5, 0, (5, 5)), (1, 4, (5, 5)), (1, 4, (5, 3)), (2, 3, (5,))])
+@pytest.mark.parametrize("options", [{}, {"do_rotary": 1}, {"local_window_size": 2}], ids=str)
+def test_group_query_attention(chance, fresh, past, lengths, options):
+    batch = len(lengths)
+    caches = normal(chance, 2, batch, 2, past, 16)
+    for item, length in enumerate(lengths):
+        caches[:, item, :, length - fresh :] = 0
+    inputs = [normal(chance, batch, fresh, 64), *normal(chance, 2, batch, fresh, 32), *caches, whole(*lengths) - 1, whole(5)]
+    inputs += [*normal(chance, 2, 9, 8)] if "do_rotary" in options else []
+    check("com.microsoft.GroupQueryAttention", inputs, range(7), outputs=["y", "k", "v"], num_heads=4, kv_num_heads=2, **options)
+
+
+def test_embedding_and_norm(chance):
+    inputs = [whole([1, 4, 2], [0, 3, 3]), whole([0, 0, 1], [0, 1, 1]), *normal(chance, 3, 5, 8), *normal(chance, 2, 8)]
+    check("com.microsoft.EmbedLayerNormalization", inputs, [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "shapes", "attributes"),
+    [
+        ("Gelu", [(3, 8)], {}),
+        ("BiasGelu", [(3, 8), (8,)], {}),
+        ("FastGelu", [(3, 8), (8,)], {}),
+        ("QuickGelu", [(3, 8)], {}),
+        ("FusedMatMul", [(2, 4, 3), (2, 5, 4)], {"transA": 1, "transB": 1, "alpha": 0.5}),
+        ("FusedMatMul", [(3, 2, 4), (4, 2, 5)], {"transBatchA": 1, "transBatchB": 1}),
+        ("FusedGemm", [(3, 4), (4, 5), (5,)], {"activation": "LeakyRelu", "activation_alpha": 0.3}),
+        ("FusedConv", [(1, 2, 5, 5), (3, 2, 3, 3), (3,)], {"activation": "Clip", "activation_params": [-1.0, 2.0]}),
+    ],
+    ids=str,
+)
+def test_fused_operators(chance, kind, shapes, attributes):
+    check(f"com.microsoft.{kind}", [normal(chance, *shape) for shape in shapes], [0], **attributes)
+
+
+def test_quantised_attention_and_products(chance):
+    x, weights = random_bytes(chance, 2, 5, 16), random_bytes(chance, 16, 48)
+    step, zero = np.float32(0.01), np.uint8(120)
+    inputs = [x, weights, normal(chance, 48), step, step, MASKS["lengths"], zero, zero]
+    check("com.microsoft.QAttention", inputs, [0], num_heads=4)
+    check("com.microsoft.MatMulIntegerToFloat", [x, weights, step, scales(chance, 8, 48), zero, None, normal(chance, 48)], [0])
+    check("com.microsoft.DynamicQuantizeMatMul", [normal(chance, 5, 16), weights, step, zero, normal(chance, 48)], [0])

@@ -1,0 +1,27 @@
+"""Published files and fresh exports of speech, text and vision models agree with ONNX Runtime."""
+
+import onnxruntime
+import pytest
+
+import ingot
+from benchmarks.raw_graphs import CASES, relative_error
+from random_graphs import reference
+
+QUICK = ("MiniLM", "MiniLM quantised", "Piper")
+
+
+@pytest.mark.parametrize("name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in CASES])
+def test_agreement(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("INGOT_BENCH_MODELS", str(tmp_path))
+    path = str(CASES[name].path())
+    ours, theirs = ingot.Session(path), onnxruntime.InferenceSession(path)
+    for make in CASES[name].feeds.values():
+        feed = make()
+        expected = theirs.run(None, feed)
+        limit = 2e-4
+        if "quantised" in name:
+            # A last bit can tip a value over a step, and each later layer then rounds differently.
+            # So the limit is how far ONNX Runtime is from itself, or a tenth of the rounding's cost.
+            exact = ingot.Session(CASES["MiniLM"].path()).run(None, feed)
+            limit = max(1.2 * relative_error(expected, reference(path).run(None, feed)), relative_error(exact, expected) / 10)
+        assert relative_error(expected, ours.run(None, feed)) < limit
