@@ -41,6 +41,16 @@ Replacement Mean(Rewriter& graph, const Node& node) {
   return {graph.Emit("Div", {sum, Like(graph, static_cast<float>(node.inputs.size()), sum)})};
 }
 
+// ONNX's own function body has the comparison the wrong way round.
+Replacement Bernoulli(Rewriter& graph, const Node& node) {
+  const ValueId chances = node.Needed(0);
+  Attributes attributes = node.attributes;
+  attributes["dtype"] = static_cast<int64_t>(DType::kFloat64);
+  const ValueId draws = graph.Emit("RandomUniformLike", {chances}, attributes);
+  const ValueId hits = graph.Emit("Less", {draws, CastTo(graph, chances, DType::kFloat64)});
+  return {node.attributes.contains("dtype") ? CastTo(graph, hits, DTypeNumbered(node.Int("dtype"))) : graph.Emit("CastLike", {hits, chances})};
+}
+
 Replacement Reduction(Rewriter& graph, const Node& node) {
   const auto reduce = [&](const char* type, ValueId x, bool must_keep_axes = false) {
     Attributes attributes = node.attributes;
@@ -109,6 +119,7 @@ Rules Formulas() {
           {"swish", {"Swish"}, Swish},
           {"hard-sigmoid", {"HardSigmoid", "HardSwish"}, HardSigmoid},
           {"mean", {"Mean"}, Mean},
+          {"bernoulli", {"Bernoulli"}, Bernoulli},
           {"reduction", {"ReduceL1", "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp"}, Reduction},
           {"lp-normalization", {"LpNormalization"}, LpNormalization},
           {"softmax-kin", {"LogSoftmax", "Hardmax"}, SoftmaxKin},

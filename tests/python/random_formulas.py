@@ -28,7 +28,7 @@ class RandomFormulas(RandomGraph):
     def joined(self, x):
         return self.op("Reshape", self.op("Transpose", x, perm=[0, 2, 1, 3]), [0, 0, 8])
 
-    def sizes(self, x, *parts):
+    def shape_of(self, x, *parts):
         """A shape, in which a string is the number of one of the axes of x."""
         shape = self.op("Shape", x)
         return self.op("Concat", *(self.op("Gather", shape, [int(p)]) if isinstance(p, str) else [p] for p in parts), axis=0)
@@ -46,7 +46,7 @@ class RandomFormulas(RandomGraph):
 
     def formula_flat_product(self, x, shape):
         y = self.op("Gemm", self.op("Reshape", x, [-1, 8]), self.weights(8, 8), self.weights(8))
-        return self.op("Reshape", y, self.usually(self.op("Shape", x), self.sizes(x, "1", "0", 8)))
+        return self.op("Reshape", y, self.usually(self.op("Shape", x), self.shape_of(x, "1", "0", 8)))
 
     def formula_gated_unit(self, x, shape):
         wide = self.project(x, 16)
@@ -59,7 +59,7 @@ class RandomFormulas(RandomGraph):
         return self.op("Reshape", self.op("SequenceAt", parts, self.pick([0, 1, -1])), self.op("Shape", x), allowzero=1)
 
     def formula_decided_choice(self, x, shape):
-        places = self.op("Unsqueeze", self.op("Range", 0, self.op("Squeeze", self.sizes(x, "1")), 1), [1])
+        places = self.op("Unsqueeze", self.op("Range", 0, self.op("Squeeze", self.shape_of(x, "1")), 1), [1])
         return self.op("Where", self.op("GreaterOrEqual", places, self.usually(0, 1)), x, self.op("Neg", x))
 
     def formula_quantised_product(self, x, shape):
@@ -80,14 +80,14 @@ class RandomFormulas(RandomGraph):
             output = helper.make_tensor_value_info(name, TensorProto.FLOAT, None)
             return helper.make_graph([helper.make_node(kind, [x], [name])], name, [], [output])
 
-        condition = self.op("Less", self.sizes(x, self.pick(["0", "2"])), [3])
+        condition = self.op("Less", self.shape_of(x, self.pick(["0", "2"])), [3])
         return self.op("If", condition, then_branch=branch("Tanh"), else_branch=branch("Neg"))
 
     def rotated(self, x):
         low, high = self.op("Slice", x, [0], [2], [3]), self.op("Slice", x, [2], [4], [3])
         first, second = self.usually((high, low), (low, high))
         turned = self.op("Concat", self.op("Neg", first), second, axis=-1)
-        places = self.op("Cast", self.op("Range", 0, self.op("Squeeze", self.sizes(x, "2")), 1), to=1)
+        places = self.op("Cast", self.op("Range", 0, self.op("Squeeze", self.shape_of(x, "2")), 1), to=1)
         angles = self.op("Mul", self.op("Unsqueeze", places, [0, 1, 3]), self.weights(4))
         return self.op("Add", self.op("Mul", x, self.op("Cos", angles)), self.op("Mul", turned, self.op("Sin", angles)))
 
@@ -97,10 +97,10 @@ class RandomFormulas(RandomGraph):
         if form != "shared":
             return self.heads(x)
         repeated = self.op("Expand", self.op("Unsqueeze", self.heads(x, 1), [2]), [1, 1, 2, 1, 1])
-        return self.op("Reshape", repeated, self.sizes(x, "0", 2, "1", 4))
+        return self.op("Reshape", repeated, self.shape_of(x, "0", 2, "1", 4))
 
     def bias(self, x):
-        places = self.op("Range", 0, self.op("Squeeze", self.sizes(x, "1")), 1)
+        places = self.op("Range", 0, self.op("Squeeze", self.shape_of(x, "1")), 1)
         gap = self.op(self.usually("Sub", "Add"), self.op("Unsqueeze", places, [1]), places)
         near = self.op("LessOrEqual", self.op("Abs", gap), self.pick([1, 2]))
         keys = self.op("Where", self.op("Unsqueeze", self.op("Less", "i", 1), [1, 2]), 0.0, -5.0)
@@ -112,11 +112,11 @@ class RandomFormulas(RandomGraph):
         if form == "rotary":
             q, k = self.rotated(q), self.rotated(k)
         if form == "stacked":
-            q, k, v = (self.op("Reshape", y, self.sizes(x, -1, "1", 4)) for y in (q, k, v))
+            q, k, v = (self.op("Reshape", y, self.shape_of(x, -1, "1", 4)) for y in (q, k, v))
         scores = self.op("MatMul", q, self.op("Transpose", k, perm=[0, 2, 1] if form == "stacked" else [0, 1, 3, 2]))
         if form == "banded":
             scores = self.op("Add", scores, self.bias(x))
         y = self.op("MatMul", self.op("Softmax", scores, axis=self.usually(-1, -2)), v)
-        return self.joined(self.op("Reshape", y, self.sizes(x, "0", 2, "1", 4)))
+        return self.joined(self.op("Reshape", y, self.shape_of(x, "0", 2, "1", 4)))
 
     formula_more_attention = formula_attention

@@ -35,11 +35,6 @@ GRAPHS = {
         items = Loop(n, , start) <body = b (int64 i, bool c, seq(float[a, 4]) s) => (bool d, seq(float[a, 4]) t) {
           d = Identity(c) last = SequenceAt(s, i) next = Gemm(last, w) t = SequenceInsert(s, next) }>
         y = ConcatFromSequence<axis = 0>(items) all = SequenceLength(items)""",
-    "a branch would be wrong for inputs that never take it": """
-        rows = Shape<end = 1>(x) size = Size(w) is_one = Equal(n, size)
-        y = If(is_one) <then_branch = p () => (float[4] r) { r = Squeeze(x, first) },
-                        else_branch = q () => (float[3, 4] r) { r = Identity(x) }>
-        all = Relu(y)""",
     "a scan runs backwards over columns": """
         s0 = ReduceMax<keepdims = 0>(x)
         y, all = Scan(s0, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1], scan_output_axes = [-1],
@@ -59,6 +54,16 @@ def test_control_flow(name, optimize):
         feed = {"x": X, "n": np.array(turns)}
         for found, expected in zip(ours.run(None, feed), theirs.run(None, feed), strict=True):
             np.testing.assert_allclose(found, expected, 1e-4, 1e-5, strict=True)
+
+
+def test_a_branch_may_be_wrong_for_inputs_that_never_take_it():
+    """ONNX Runtime refuses this one."""
+    session = ingot.Session(parse(f"""g (float[3, 4] x, bool c) => (float y) {WEIGHTS} {{
+        y = If(c) <then_branch = p () => (float[4] r) {{ r = Squeeze(x, first) }},
+                   else_branch = q () => (float[3, 4] r) {{ r = Neg(x) }}> }}"""))
+    np.testing.assert_array_equal(session.run(None, {"x": X, "c": False})[0], -X)
+    with pytest.raises(ingot.DataError, match="is not of size 1"):
+        session.run(None, {"x": X, "c": True})
 
 
 def test_weights_inside_a_loop_are_packed():

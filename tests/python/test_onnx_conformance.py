@@ -34,7 +34,7 @@ def outcome(test):
         test.debug()
     except ingot.DataError as error:
         return f"refused: {error}"
-    except AssertionError:
+    except (AssertionError, TypeError):
         return "wrong"
     return "passed"
 
@@ -60,7 +60,7 @@ def model_of(name):
     return onnx.load(NODE_TESTS / f"test_{name}" / "model.onnx")
 
 
-@pytest.mark.parametrize("name", ["bernoulli", "bernoulli_double", "bernoulli_seed_expanded"])
+@pytest.mark.parametrize("name", ["bernoulli", "bernoulli_double", "bernoulli_seed"])
 def test_bernoulli_draws_with_the_given_chances(name):
     """ONNX expects one particular draw."""
     chances = numpy_helper.to_array(onnx.load_tensor(NODE_TESTS / f"test_{name}/test_data_set_0/input_0.pb"))

@@ -203,7 +203,7 @@ def test_group_query_attention(chance, fresh, past, lengths, options):
 
 def test_embedding_and_norm(chance):
     inputs = [whole([1, 4, 2], [0, 3, 3]), whole([0, 0, 1], [0, 1, 1]), *normal(chance, 3, 5, 8), *normal(chance, 2, 8)]
-    check("com.microsoft.EmbedLayerNormalization", inputs, [0, 1])
+    check("com.microsoft.EmbedLayerNormalization", [*inputs, whole([1, 1, 1], [1, 0, 0])], [0, 1, 7], outputs=["y", "lengths"])
 
 
 @pytest.mark.parametrize(

@@ -71,11 +71,12 @@ class Samples(quantization.CalibrationDataReader):
 @pytest.mark.parametrize("form", ["dynamic", "QDQ", "QOperator"])
 @pytest.mark.parametrize("per_channel", [False, True])
 def test_files_from_onnx_runtimes_quantiser(tmp_path, form, per_channel):
+    """A mean of an even number of steps often lies halfway between two, so the pool is odd."""
     model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["" : 17]>
         g (float[n, 3, 8, 8] x) => (float[n, 5] y) {
           a = Conv<pads = [1, 1, 1, 1]>(x, w1, b1) r = LeakyRelu(a) d = Conv<group = 8, pads = [1, 1, 1, 1]>(r, w2)
-          s = Sigmoid(d) m = Mul(s, r) e = Add(m, a) c = Concat<axis = 1>(e, s) p = AveragePool<kernel_shape = [2, 2]>(c)
-          q = GlobalAveragePool(p) f = Flatten(q) h = MatMul(f, w3) l = Gemm<transB = 1>(h, w4, b4) y = Softmax(l) }""")
+          s = Sigmoid(d) m = Mul(s, r) e = Add(m, a) c = Concat<axis = 1>(e, s) p = AveragePool<kernel_shape = [3, 3]>(c)
+          q = GlobalAveragePool(p) f = Flatten(q) h = MatMul(f, w3) y = Gemm<transB = 1>(h, w4, b4) }""")
     chance = np.random.default_rng(0)
     shapes = {"w1": (8, 3, 3, 3), "b1": (8,), "w2": (8, 1, 3, 3), "w3": (16, 12), "w4": (5, 12), "b4": (5,)}
     for name, shape in shapes.items():
@@ -93,5 +94,15 @@ def test_files_from_onnx_runtimes_quantiser(tmp_path, form, per_channel):
     assert session.plan().count("IntegerLinear") >= 3
     [found], [expected] = session.run(None, {"x": x}), reference(str(path)).run(None, {"x": x})
     # A value that lies on the edge of a step may fall either way.
-    np.testing.assert_allclose(found, expected, atol=2.01 / 255)
-    assert np.abs(found - expected).mean() < 0.1 / 255
+    step = np.ptp(expected) / 100
+    np.testing.assert_allclose(found, expected, atol=step)
+    assert np.abs(found - expected).mean() < step / 20
+
+
+def test_quantised_softmax():
+    """ONNX Runtime takes its exponentials from a coarse table, so NumPy is the reference."""
+    x = np.random.default_rng(0).integers(0, 256, (9, 7), np.uint8)
+    inputs = [x, np.float32(0.02), np.uint8(7), np.float32(1 / 256), np.uint8(0)]
+    weights = np.exp(0.02 * x)
+    expected = np.rint(256 * weights / weights.sum(1, keepdims=True))
+    np.testing.assert_array_equal(run("com.microsoft.QLinearSoftmax", inputs, [0], opset=13), expected)
