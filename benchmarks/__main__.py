@@ -3,7 +3,16 @@
 import argparse
 from collections.abc import Callable
 
-from benchmarks import images, interop, raw_graphs, redaction, scoring_tasks, startup, text_tasks, tokenizing
+from benchmarks import (
+    images,
+    interop,
+    raw_graphs,
+    redaction,
+    scoring_tasks,
+    startup,
+    text_tasks,
+    tokenizing,
+)
 
 
 def _tokenize() -> None:

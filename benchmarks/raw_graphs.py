@@ -74,7 +74,11 @@ def _load_detr(name: str) -> Any:
         if found := re.search(parts, key):
             stage, block, kind, number, field = found.groups()
             part = "shortcut" if kind == "downsample." else f"layer.{int(number) - 1}"
-            place = f"encoder.stages.{int(stage) - 1}.layers.{block}.{part}" if stage else "embedder.embedder"
+            place = (
+                f"encoder.stages.{int(stage) - 1}.layers.{block}.{part}"
+                if stage
+                else "embedder.embedder"
+            )
             module = "convolution" if kind == "conv" or number == "0" else "normalization"
             weights[f"{place}.{module}.{field}"] = tensor
     model.model.backbone.model.load_state_dict(weights)
@@ -114,7 +118,9 @@ def _whisper_encoder() -> Path:
         return model.model.encoder(features)[0]
 
     example = {"features": _floats(1, 80, 3000)}
-    return _export("openai/whisper-tiny", _load_whisper, call, example, {"features": {0: "batch"}}, "e.onnx")
+    return _export(
+        "openai/whisper-tiny", _load_whisper, call, example, {"features": {0: "batch"}}, "e.onnx"
+    )
 
 
 def _whisper_decoder() -> Path:
@@ -141,7 +147,9 @@ def _gpt2() -> Path:
     example = _prompt(3, 5)
     axes = {name: {0: "batch", 2: "past"} for name in example}
     axes |= {"ids": {0: "batch", 1: "length"}, "mask": {0: "batch", 1: "total"}}
-    return _export("distilbert/distilgpt2", partial(_pretrained, "GPT2LMHeadModel"), call, example, axes)
+    return _export(
+        "distilbert/distilgpt2", partial(_pretrained, "GPT2LMHeadModel"), call, example, axes
+    )
 
 
 def _detr() -> Path:
@@ -158,7 +166,9 @@ def _three_nodes() -> Path:
     def make(path: Path) -> None:
         import onnx
 
-        text = "g (float[n, 64] x) => (float[n, 64] y) { a = MatMul(x, w) b = Add(a, x) y = Relu(b) }"
+        text = (
+            "g (float[n, 64] x) => (float[n, 64] y) { a = MatMul(x, w) b = Add(a, x) y = Relu(b) }"
+        )
         model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 17]> {text}')
         model.graph.initializer.append(onnx.numpy_helper.from_array(_floats(64, 64), "w"))
         onnx.save(model, path)
@@ -212,7 +222,9 @@ def _start(runtime: str, name: str) -> Run:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = CORES
     path = case.path()
-    session = ingot.Session(path) if runtime == "ingot" else onnxruntime.InferenceSession(path, options)
+    session = (
+        ingot.Session(path) if runtime == "ingot" else onnxruntime.InferenceSession(path, options)
+    )
     feeds = {title: make() for title, make in case.feeds.items()}
     # Only the last call's outputs travel back to be compared.
     return lambda calls: [
@@ -225,7 +237,9 @@ def _start(runtime: str, name: str) -> Run:
 def run() -> None:
     for name, case in CASES.items():
         count = 2000 if case.path().stat().st_size < 1 << 20 else 7
-        contestants = [Contestant(r, "fp32", partial(_start, r, name)) for r in ("ONNX Runtime", "ingot")]
+        contestants = [
+            Contestant(r, "fp32", partial(_start, r, name)) for r in ("ONNX Runtime", "ingot")
+        ]
         works = [
             Work(f"{name}, {title}", [(title, i == count - 1) for i in range(count)], False, "runs")
             for title in case.feeds

@@ -132,7 +132,8 @@ class Run {
 }  // namespace
 
 void RunCommand(const Options& options, Console& console) {
-  if (!options.files.empty() && options.files[0].ends_with(".npz")) return RunTensorsCommand(options, console);
+  if (!options.files.empty() && options.files[0].ends_with(".npz"))
+    return RunTensorsCommand(options, console);
   const Format format = ChooseFormat(options);
   RowSource::Check(options);
   const Stopwatch loading;

@@ -16,22 +16,31 @@ namespace ingot::cli {
 namespace {
 
 void RequireOnlyTensorOptions(const Options& options) {
-  if (options.files.size() > 1 || !options.texts.empty() || !options.inputs.empty() || !options.params.empty() || options.column ||
-      !options.kept.empty() || options.resumes || options.records_errors || !options.loading.task.empty()) {
-    throw UsageError("an .npz file holds all inputs of one run, so no option for texts or tasks goes with it");
+  if (options.files.size() > 1 || !options.texts.empty() || !options.inputs.empty() ||
+      !options.params.empty() || options.column || !options.kept.empty() || options.resumes ||
+      options.records_errors || !options.loading.task.empty()) {
+    throw UsageError(
+        "an .npz file holds all inputs of one run, so no option for texts or tasks goes with it");
   }
-  if (!options.output.empty() && !options.output.ends_with(".npz")) throw UsageError("tensors are written to an .npz file");
+  if (!options.output.empty() && !options.output.ends_with(".npz"))
+    throw UsageError("tensors are written to an .npz file");
   std::error_code absent;
-  if (std::filesystem::equivalent(options.output, options.files[0], absent)) throw UsageError("-o would replace the input");
+  if (std::filesystem::equivalent(options.output, options.files[0], absent))
+    throw UsageError("-o would replace the input");
 }
 
-// NumPy's default types are often not the model's. A cast that would lose a whole number is refused.
+// NumPy's default types are often not the model's. A cast that would lose a whole number is
+// refused.
 Tensor Fitted(const Tensor& given, const TensorInfo& declared, Console& console) {
-  if (given.dtype() == declared.dtype || !IsNumeric(given.dtype()) || !IsNumeric(declared.dtype)) return given;
+  if (given.dtype() == declared.dtype || !IsNumeric(given.dtype()) || !IsNumeric(declared.dtype))
+    return given;
   Tensor cast = Converted(given, declared.dtype);
-  if (IsInteger(declared.dtype) && !std::ranges::equal(Converted(cast, given.dtype()).bytes(), given.bytes()))
-    throw DataError("the input {:?} has values that {} cannot hold", declared.name, Name(declared.dtype));
-  console.Note(fmt::format("warning: the input {:?} was cast from {} to {}", declared.name, Name(given.dtype()), Name(declared.dtype)));
+  if (IsInteger(declared.dtype) &&
+      !std::ranges::equal(Converted(cast, given.dtype()).bytes(), given.bytes()))
+    throw DataError("the input {:?} has values that {} cannot hold", declared.name,
+                    Name(declared.dtype));
+  console.Note(fmt::format("warning: the input {:?} was cast from {} to {}", declared.name,
+                           Name(given.dtype()), Name(declared.dtype)));
   return cast;
 }
 
@@ -46,11 +55,14 @@ Json ElementsOf(const Tensor& tensor, size_t most) {
     };
     if (IsContainer(dtype)) {
       const Tensor& item = tensor.elements<Tensor>()[i];
-      elements.push_back({{"dtype", Name(item.dtype())}, {"shape", item.shape()}, {"data", ElementsOf(item, most)}});
+      elements.push_back({{"dtype", Name(item.dtype())},
+                          {"shape", item.shape()},
+                          {"data", ElementsOf(item, most)}});
     } else if (dtype == DType::kString) {
       elements.push_back(tensor.string(i));
     } else if (IsInteger(dtype)) {
-      elements.push_back(dtype == DType::kUint64 ? Json(as(dtype, uint64_t())) : Json(as(DType::kInt64, int64_t())));
+      elements.push_back(dtype == DType::kUint64 ? Json(as(dtype, uint64_t()))
+                                                 : Json(as(DType::kInt64, int64_t())));
     } else {
       const double number = as(DType::kFloat64, 0.0);
       elements.push_back(std::isfinite(number) ? Json(number) : Json(fmt::to_string(number)));
@@ -59,7 +71,9 @@ Json ElementsOf(const Tensor& tensor, size_t most) {
   return elements;
 }
 
-std::string Dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string Dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
 
 }  // namespace
 
@@ -82,12 +96,15 @@ void RunTensorsCommand(const Options& options, Console& console) {
     const std::string& name = session.outputs()[i].name;
     const Operand type = Operand::Of(outputs[i]);
     if (format == Format::kText) {
-      console.Print(fmt::format("{:?}: {} {}{}\n", name, type, Dump(ElementsOf(outputs[i], kShownElements)), type.count() > kShownElements ? " …" : ""));
+      console.Print(fmt::format("{:?}: {} {}{}\n", name, type,
+                                Dump(ElementsOf(outputs[i], kShownElements)),
+                                type.count() > kShownElements ? " …" : ""));
       continue;
     }
     Json result{{"name", name}, {"dtype", Name(type.dtype)}, {"shape", outputs[i].shape()}};
     if (options.output.empty()) result["data"] = ElementsOf(outputs[i], SIZE_MAX);
-    format == Format::kJson ? results.push_back(std::move(result)) : console.Print(Dump(result) + "\n");
+    format == Format::kJson ? results.push_back(std::move(result))
+                            : console.Print(Dump(result) + "\n");
   }
   if (format != Format::kJson) return;
   const Json model{{"name", options.model}, {"runtime", "onnx"}, {"compute", Name(compute)}};

@@ -70,8 +70,9 @@ Tensor FromPython(nb::handle value, const TensorInfo& info, size_t depth = 0) {
   const auto [name, array] = nb::cast<std::pair<std::string, nb::object>>(
       nb::module_::import_("ingot._arrays").attr("prepare")(info.name, Name(info.dtype), value));
   if (name == "string") {
-    return Tensor::Strings(nb::cast<std::vector<int64_t>>(array.attr("shape")),
-                           nb::cast<std::vector<std::string>>(array.attr("ravel")().attr("tolist")()));
+    return Tensor::Strings(
+        nb::cast<std::vector<int64_t>>(array.attr("shape")),
+        nb::cast<std::vector<std::string>>(array.attr("ravel")().attr("tolist")()));
   }
   return ViewOf(nb::cast<InputArray>(array), ParseDType(name));
 }
@@ -94,8 +95,9 @@ nb::object ToPython(const Tensor& result) {
   const bool is_native = std::ranges::count(kCodes, dtype, &std::pair<DType, Code>::first) > 0;
   const std::vector<size_t> shape(result.shape().begin(), result.shape().end());
   const auto [tensor, owner] = Owned(result);
-  nb::object array = nb::cast(nb::ndarray<nb::numpy>(tensor->mutable_data(), shape.size(), shape.data(), owner, nullptr,
-                                                     NumpyType(is_native ? dtype : Carrier(dtype))));
+  nb::object array =
+      nb::cast(nb::ndarray<nb::numpy>(tensor->mutable_data(), shape.size(), shape.data(), owner,
+                                      nullptr, NumpyType(is_native ? dtype : Carrier(dtype))));
   return is_native ? array : arrays().attr("viewed_as")(array, Name(dtype));
 }
 

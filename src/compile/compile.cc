@@ -111,7 +111,8 @@ Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* ch
   const std::optional<size_t> reach = Reach(graph);
   for (const auto last : {CacheRules, IntegerFusions, ElementwiseFusions})
     rewrites = Rewrite(threads, graph, last(), std::move(rewrites));
-  EditSubgraphs(graph, [&](Graph& body) { body = Compile(threads, std::move(body), compute).graph; });
+  EditSubgraphs(graph,
+                [&](Graph& body) { body = Compile(threads, std::move(body), compute).graph; });
   const std::vector<ValueId> routers = PackExperts(threads, graph, compute);
   std::vector<Product> products = Product::AllOf(graph);
   const bool checked = check != nullptr && compute != Compute::kFp32;

@@ -32,7 +32,11 @@ class GraphWriter {
     Json outputs = Json::array();
     for (const auto& [name, id] : graph_.outputs)
       outputs.push_back(Json::array({name, Number(id)}));
-    return {{"values", values_}, {"inputs", inputs}, {"nodes", nodes}, {"outputs", outputs}, {"captures", graph_.captures}};
+    return {{"values", values_},
+            {"inputs", inputs},
+            {"nodes", nodes},
+            {"outputs", outputs},
+            {"captures", graph_.captures}};
   }
 
  private:

@@ -62,13 +62,15 @@ void RequireExpanded(const Graph& graph) {
 
 std::string OperatorTable() {
   Types types = ExpandedTypes();
-  for (const auto& list : {StandardTypes(), OperatorTypes()}) types.insert(list.begin(), list.end());
+  for (const auto& list : {StandardTypes(), OperatorTypes()})
+    types.insert(list.begin(), list.end());
   std::string table = "| Operator | Runs as |\n|---|---|\n";
   for (const std::string& type : types) {
     constexpr std::array kWords{"**not supported**", "its own code", "other operators",
                                 "ONNX's function body"};
     if (type.starts_with("ingot.")) continue;
-    table += fmt::format("| `{}` | {} |\n", type, kWords[static_cast<size_t>(SupportOf(type, kNewestOpset))]);
+    table += fmt::format("| `{}` | {} |\n", type,
+                         kWords[static_cast<size_t>(SupportOf(type, kNewestOpset))]);
   }
   return table;
 }

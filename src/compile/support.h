@@ -8,8 +8,8 @@ namespace ingot {
 
 enum class Support {
   kNone,
-  kOperator,    // It has code of its own.
-  kExpansion,   // One of ingot's rules writes it in terms of others.
+  kOperator,      // It has code of its own.
+  kExpansion,     // One of ingot's rules writes it in terms of others.
   kFunctionBody,  // ONNX's own function body does.
 };
 

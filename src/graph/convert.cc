@@ -26,7 +26,8 @@ struct SmallFloat {
     const bool is_infinite = has_infinity && magnitude == largest + 1;
     if (bits == 8 && (code == nan || (magnitude > largest && !is_infinite))) return NAN;
     const int exponent = static_cast<int>(magnitude >> mantissa_bits);
-    const unsigned digits = magnitude % (1U << mantissa_bits) + (exponent > 0 ? 1U << mantissa_bits : 0);
+    const unsigned digits =
+        magnitude % (1U << mantissa_bits) + (exponent > 0 ? 1U << mantissa_bits : 0);
     const float value = is_infinite ? INFINITY
                                     : std::ldexp(static_cast<float>(digits),
                                                  std::max(exponent, 1) - bias - mantissa_bits);
@@ -39,7 +40,8 @@ struct SmallFloat {
     if (std::isnan(value)) return bits == 8 ? nan | negative : nan ^ negative;
     const double size = std::min(std::abs(value), 0x1p100);
     const int exponent = std::max(size == 0 ? -bias : std::ilogb(size), 1 - bias);
-    const auto digits = static_cast<unsigned>(std::rint(std::ldexp(size, mantissa_bits - exponent)));
+    const auto digits =
+        static_cast<unsigned>(std::rint(std::ldexp(size, mantissa_bits - exponent)));
     unsigned code = ((exponent + bias - 1) << mantissa_bits) + digits;
     if (code > largest) code = saturate || bits < 8 ? largest : has_infinity ? largest + 1 : nan;
     return code == 0 && bits == 8 && nan == sign() ? 0 : code | negative;
@@ -112,11 +114,13 @@ void Decode(DType from, const void* in, size_t count, float* out) {
                         [](int x) { return x == 0xFF ? NAN : std::ldexp(1.0f, x - 127); });
   }
   if (IsFloating(from)) {
-    return Map<uint8_t>(in, count, out, [format = FormatOf(from)](uint8_t x) { return format.Decode(x); });
+    return Map<uint8_t>(in, count, out,
+                        [format = FormatOf(from)](uint8_t x) { return format.Decode(x); });
   }
   const int mask = (1 << BitSize(from)) - 1;
   const int sign = from == DType::kInt4 || from == DType::kInt2 ? mask / 2 + 1 : 0;
-  Map<uint8_t>(in, count, out, [=](int x) { return static_cast<float>(((x & mask) ^ sign) - sign); });
+  Map<uint8_t>(in, count, out,
+               [=](int x) { return static_cast<float>(((x & mask) ^ sign) - sign); });
 }
 
 void Encode(const double* in, size_t count, DType to, void* out, Narrowing narrowing) {
@@ -129,7 +133,8 @@ void Encode(const double* in, size_t count, DType to, void* out, Narrowing narro
   if (to == DType::kBFloat16) return Map<double>(in, count, halves, BFloat16Bits);
   if (to == DType::kBool) return Map<double>(in, count, bytes, [](double x) { return x != 0; });
   if (to == DType::kFloat8E8M0) {
-    return Map<double>(in, count, bytes, [&](double x) { return PowerOfTwo(static_cast<float>(x), narrowing); });
+    return Map<double>(in, count, bytes,
+                       [&](double x) { return PowerOfTwo(static_cast<float>(x), narrowing); });
   }
   if (IsFloating(to)) {
     return Map<double>(in, count, bytes, [&, format = FormatOf(to)](double x) {

@@ -81,7 +81,8 @@ struct Narrowing {
   Round power_of_two = Round::kUp;  // For float8_e8m0fnu.
 };
 
-// Converts `count` numbers as ONNX's Cast does; floats out of a whole-byte integer's range saturate.
+// Converts `count` numbers as ONNX's Cast does; floats out of a whole-byte integer's range
+// saturate.
 void Convert(DType from, const void* in, size_t count, DType to, void* out, Narrowing = {});
 Tensor Converted(const Tensor& tensor, DType to);
 

@@ -13,7 +13,8 @@ namespace ingot::kernels::HWY_NAMESPACE {
 
 // Highway's is valid up to 104, well past where the result overflows.
 HWY_INLINE Floats Exp(Floats x) {
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(kFloats, hn::Clamp(x, Splat(-110.0f), Splat(100.0f))));
+  return hn::IfThenElse(hn::IsNaN(x), x,
+                        hn::Exp(kFloats, hn::Clamp(x, Splat(-110.0f), Splat(100.0f))));
 }
 
 template <class Function>
@@ -21,7 +22,8 @@ HWY_INLINE void Combine(Stream a, Stream b, size_t count, float* out, const Func
   const Floats first_a = Splat(*a.data);
   const Floats first_b = Splat(*b.data);
   ForEachVector(count, [&](size_t i, size_t lanes) HWY_ATTR {
-    Store(function(a.repeats ? first_a : Load(a.data + i, lanes), b.repeats ? first_b : Load(b.data + i, lanes)),
+    Store(function(a.repeats ? first_a : Load(a.data + i, lanes),
+                   b.repeats ? first_b : Load(b.data + i, lanes)),
           out + i, lanes);
   });
 }
@@ -41,11 +43,14 @@ void Calculate(Instruction instruction, Stream a, Stream b, size_t count, float*
     case Opcode::kDiv:
       return both([](Floats x, Floats y) HWY_ATTR { return x / y; });
     case Opcode::kMin:
-      return both([](Floats x, Floats y) HWY_ATTR { return hn::IfThenElse(hn::Or(x < y, hn::IsNaN(x)), x, y); });
+      return both([](Floats x, Floats y)
+                      HWY_ATTR { return hn::IfThenElse(hn::Or(x < y, hn::IsNaN(x)), x, y); });
     case Opcode::kMax:
-      return both([](Floats x, Floats y) HWY_ATTR { return hn::IfThenElse(hn::Or(x > y, hn::IsNaN(x)), x, y); });
+      return both([](Floats x, Floats y)
+                      HWY_ATTR { return hn::IfThenElse(hn::Or(x > y, hn::IsNaN(x)), x, y); });
     case Opcode::kLeaky:
-      return both([](Floats x, Floats y) HWY_ATTR { return hn::IfThenElse(x < Splat(0), x * y, x); });
+      return both([](Floats x, Floats y)
+                      HWY_ATTR { return hn::IfThenElse(x < Splat(0), x * y, x); });
     case Opcode::kNeg:
       return one([](Floats x) HWY_ATTR { return hn::Neg(x); });
     case Opcode::kAbs:

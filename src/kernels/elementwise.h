@@ -38,7 +38,8 @@ struct Stream {
 void Calculate(Instruction instruction, Stream a, Stream b, size_t count, float* out);
 
 inline void Activate(Activation activation, std::span<const float> in, float* out) {
-  Calculate({Opcode::kActivate, activation}, {in.data(), false}, {in.data(), false}, in.size(), out);
+  Calculate({Opcode::kActivate, activation}, {in.data(), false}, {in.data(), false}, in.size(),
+            out);
 }
 
 }  // namespace ingot::kernels

@@ -21,7 +21,8 @@ inline constexpr int32_t kFlip = 128;
 
 // Returns the row's sum.
 template <class T>
-HWY_INLINE int32_t PrepareRow(const uint8_t* in, size_t count, uint8_t flip, size_t padded, T* out) {
+HWY_INLINE int32_t PrepareRow(const uint8_t* in, size_t count, uint8_t flip, size_t padded,
+                              T* out) {
   uint32_t sum = 0;
   for (size_t k = 0; k < count; ++k) sum += out[k] = in[k] ^ flip;
   std::fill(out + count, out + padded, 0);
@@ -35,7 +36,8 @@ struct PanelTerms {
   alignas(kCacheLine) float scales[kMostTileColumns] = {};
   alignas(kCacheLine) float bias[kMostTileColumns] = {};
 
-  PanelTerms(const IntegerLayout& layout, const IntegerProduct& product, size_t first, size_t count) {
+  PanelTerms(const IntegerLayout& layout, const IntegerProduct& product, size_t first,
+             size_t count) {
     const auto* column_sums = reinterpret_cast<const uint32_t*>(product.weights) + first;
     const auto pick = [&](auto list, size_t c) { return list[list.size() == 1 ? 0 : first + c]; };
     for (size_t c = 0; c < count; ++c) {
@@ -48,16 +50,19 @@ struct PanelTerms {
 };
 
 template <Activation kActivation>
-HWY_NOINLINE void FinishRow(const IntegerProduct& product, const PanelTerms& terms, const int32_t* sums,
-                            int32_t row_zero, int32_t row_sum, size_t at, size_t columns) {
+HWY_NOINLINE void FinishRow(const IntegerProduct& product, const PanelTerms& terms,
+                            const int32_t* sums, int32_t row_zero, int32_t row_sum, size_t at,
+                            size_t columns) {
   float* const out = static_cast<float*>(product.out) + at;
   const float* const residual = product.residual;
   const bool scaled = !product.scales.empty();
   ForEachVector(columns, [&](size_t c, size_t lanes) HWY_ATTR {
-    const Ints exact = hn::Load(kInts, sums + c) - hn::Set(kInts, row_zero) * hn::Load(kInts, terms.sums + c) -
+    const Ints exact = hn::Load(kInts, sums + c) -
+                       hn::Set(kInts, row_zero) * hn::Load(kInts, terms.sums + c) -
                        hn::Set(kInts, row_sum) * hn::Load(kInts, terms.zeros + c);
     if (!scaled) return Store(hn::BitCast(kFloats, exact), out + c, lanes);
-    const Floats y = Activated<kActivation>(hn::ConvertTo(kFloats, exact) * Load(terms.scales + c) + Load(terms.bias + c));
+    const Floats y = Activated<kActivation>(hn::ConvertTo(kFloats, exact) * Load(terms.scales + c) +
+                                            Load(terms.bias + c));
     Store(residual != nullptr ? y + Load(residual + at + c, lanes) : y, out + c, lanes);
   });
 }
@@ -73,11 +78,14 @@ void MultiplyIntegers(const IntegerLayout& layout, const IntegerProduct& product
   for (size_t r = 0; r < rows; ++r) {
     const uint8_t* in = product.in + (first_row + r) * layout.channels;
     std::byte* row = prepared + r * stride;
-    row_sums[r] = layout.widens ? PrepareRow(in, layout.channels, flip, 2 * layout.depth, reinterpret_cast<uint16_t*>(row))
-                                : PrepareRow(in, layout.channels, flip, 4 * layout.depth, reinterpret_cast<uint8_t*>(row));
+    row_sums[r] = layout.widens ? PrepareRow(in, layout.channels, flip, 2 * layout.depth,
+                                             reinterpret_cast<uint16_t*>(row))
+                                : PrepareRow(in, layout.channels, flip, 4 * layout.depth,
+                                             reinterpret_cast<uint8_t*>(row));
   }
   decltype(&FinishRow<Activation::kNone>) finish = nullptr;
-  WithActivation(product.activation, [&]<Activation kActivation>() HWY_ATTR { finish = &FinishRow<kActivation>; });
+  WithActivation(product.activation,
+                 [&]<Activation kActivation>() HWY_ATTR { finish = &FinishRow<kActivation>; });
 
   const size_t width = layout.tiles->columns;
   alignas(kCacheLine) static constexpr std::byte kZeros[kMostTileColumns * kLaneBytes] = {};
@@ -91,16 +99,18 @@ void MultiplyIntegers(const IntegerLayout& layout, const IntegerProduct& product
     for (size_t t = 0; t < tiles; ++t) {
       const size_t row = rows * t / tiles;
       const size_t height = rows * (t + 1) / tiles - row;
-      layout.tiles->tiles[height - 1]({.rows = prepared + row * stride,
-                                       .row_stride = stride,
-                                       .weights = weights,
-                                       .depth = layout.depth,
-                                       .start = kZeros,
-                                       .sums = sums,
-                                       .prefetch = weights + layout.panel_bytes + t * layout.depth * prefetch_stride,
-                                       .prefetch_stride = prefetch_stride});
+      layout.tiles->tiles[height - 1](
+          {.rows = prepared + row * stride,
+           .row_stride = stride,
+           .weights = weights,
+           .depth = layout.depth,
+           .start = kZeros,
+           .sums = sums,
+           .prefetch = weights + layout.panel_bytes + t * layout.depth * prefetch_stride,
+           .prefetch_stride = prefetch_stride});
       for (size_t r = row; r < row + height; ++r) {
-        const int32_t zero = product.row_zeros[product.row_zeros.size() == 1 ? 0 : first_row + r] + flip;
+        const int32_t zero =
+            product.row_zeros[product.row_zeros.size() == 1 ? 0 : first_row + r] + flip;
         finish(product, terms, sums + (r - row) * width, zero, row_sums[r],
                (first_row + r) * layout.columns + panel * width, columns);
       }
@@ -119,11 +129,13 @@ Extremes ExtremesOf(std::span<const float> values) {
   return {hn::ReduceMin(kFloats, low), hn::ReduceMax(kFloats, high)};
 }
 
-void Quantise(std::span<const float> values, float scale, float zero, Extremes range, uint8_t* out) {
+void Quantise(std::span<const float> values, float scale, float zero, Extremes range,
+              uint8_t* out) {
   constexpr hn::RebindToUnsigned<decltype(kInts)> kWords;
   constexpr hn::Rebind<uint8_t, decltype(kInts)> kBytes;
   ForEachVector(values.size(), [&](size_t i, size_t lanes) HWY_ATTR {
-    const Floats steps = hn::Clamp(Load(&values[i], lanes) / Splat(scale), Splat(range.low - zero), Splat(range.high - zero));
+    const Floats steps = hn::Clamp(Load(&values[i], lanes) / Splat(scale), Splat(range.low - zero),
+                                   Splat(range.high - zero));
     const Ints whole = hn::NearestInt(steps) + hn::Set(kInts, static_cast<int32_t>(zero));
     hn::StoreN(hn::TruncateTo(kBytes, hn::BitCast(kWords, whole)), kBytes, out + i, lanes);
   });
@@ -157,13 +169,15 @@ void PackIntegers(const IntegerLayout& layout, const uint8_t* weights, std::byte
     for (size_t k = 0; k < layout.channels; ++k) {
       for (size_t panel = 0; panel < layout.panels; ++panel) {
         T* lanes = panels + (panel * layout.depth + k / kPerLane) * width * kPerLane + k % kPerLane;
-        for (size_t c = panel * width; c < std::min(layout.columns, (panel + 1) * width); ++c, lanes += kPerLane)
-          sums[c] += *lanes = static_cast<int8_t>(weights[k * layout.columns + c] ^ flip);
+        for (size_t c = panel * width; c < std::min(layout.columns, (panel + 1) * width);
+             ++c, lanes += kPerLane)
+          sums[c] += * lanes = static_cast<int8_t>(weights[k * layout.columns + c] ^ flip);
       }
     }
   };
   std::byte* panels = packed + layout.panel_offset;
-  layout.widens ? pack(reinterpret_cast<int16_t*>(panels)) : pack(reinterpret_cast<int8_t*>(panels));
+  layout.widens ? pack(reinterpret_cast<int16_t*>(panels))
+                : pack(reinterpret_cast<int8_t*>(panels));
 }
 
 void Multiply(Threads& threads, const IntegerLayout& layout, const IntegerProduct& product) {
@@ -177,14 +191,16 @@ void Multiply(Threads& threads, const IntegerLayout& layout, const IntegerProduc
   const size_t parts = has_many_rows ? 1 : std::min(workers, layout.panels);
   threads.ParallelFor(blocks * parts, [&](size_t task) {
     const size_t first = product.rows * (task / parts) / blocks;
-    INGOT_DISPATCH(MultiplyIntegers)(layout, product, first, product.rows * (task / parts + 1) / blocks - first,
-                                     layout.panels * (task % parts) / parts, layout.panels * (task % parts + 1) / parts);
+    INGOT_DISPATCH(MultiplyIntegers)(
+        layout, product, first, product.rows * (task / parts + 1) / blocks - first,
+        layout.panels * (task % parts) / parts, layout.panels * (task % parts + 1) / parts);
   });
 }
 
 Extremes ExtremesOf(std::span<const float> values) { return INGOT_DISPATCH(ExtremesOf)(values); }
 
-void Quantise(std::span<const float> values, float scale, float zero, Extremes range, uint8_t* out) {
+void Quantise(std::span<const float> values, float scale, float zero, Extremes range,
+              uint8_t* out) {
   INGOT_DISPATCH(Quantise)(values, scale, zero, range, out);
 }
 

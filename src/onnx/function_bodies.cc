@@ -57,7 +57,8 @@ std::optional<onnx::FunctionProto> FunctionOf(const onnx::OpSchema& schema, cons
   for (const Operand* input : inputs) types.push_back(TypeOf(input));
   onnx::FunctionProto function;
   try {
-    if (!schema.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(*proto, types), function))
+    if (!schema.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(*proto, types),
+                                              function))
       return std::nullopt;
   } catch (const std::exception& error) {
     throw DataError("{}", error.what());
@@ -79,12 +80,14 @@ std::optional<Graph> FunctionBodyOf(const Node& node, std::span<const Operand* c
     throw DataError("input {} is missing", inputs.size() + 1);
   for (int i = 0; i < schema.min_input(); ++i) node.Needed(i);
   for (const auto& [key, attribute] : schema.attributes()) {
-    if (attribute.required && !node.attributes.contains(key)) Node::RefuseAttribute(key, "is missing");
+    if (attribute.required && !node.attributes.contains(key))
+      Node::RefuseAttribute(key, "is missing");
   }
   std::optional<onnx::FunctionProto> function = FunctionOf(schema, node, inputs);
   if (!function) return std::nullopt;
   for (const auto& [key, attribute] : schema.attributes()) {
-    if (attribute.default_value.has_type()) *function->add_attribute_proto() = attribute.default_value;
+    if (attribute.default_value.has_type())
+      *function->add_attribute_proto() = attribute.default_value;
   }
   // A body in another domain may leave the version of the default one to its model.
   if (!OpsetsOf(*function).contains("")) function->add_opset_import()->set_version(kNewestOpset);

@@ -18,7 +18,8 @@ std::string QualifiedType(std::string_view domain, std::string_view type) {
 Importer::Importer(const Opsets& opsets) {
   for (const auto& [domain, version] : opsets) opsets_.emplace(Canonical(domain), version);
   const auto standard = opsets_.find("");
-  if (standard != opsets_.end() && (standard->second < kOldestOpset || standard->second > kNewestOpset)) {
+  if (standard != opsets_.end() &&
+      (standard->second < kOldestOpset || standard->second > kNewestOpset)) {
     throw DataError("the model uses opset {}; ingot reads {} to {}", standard->second, kOldestOpset,
                     kNewestOpset);
   }
@@ -31,7 +32,8 @@ std::unique_ptr<Importer> Importer::Nested() {
 }
 
 void Importer::Bind(const std::string& name, ValueId id) {
-  if (!name.empty() && !ids_.emplace(name, id).second) throw DataError("{:?} is defined twice", name);
+  if (!name.empty() && !ids_.emplace(name, id).second)
+    throw DataError("{:?} is defined twice", name);
 }
 
 ValueId Importer::Define(const std::string& name) {
@@ -92,7 +94,8 @@ void Importer::CloseSubgraphs(NamedNode& named, Node& node) {
     for (const ValueId outer : captures) {
       const std::string& name = graph_.values[outer].name;
       const auto inner = nested->captured_.find(outer);
-      body.inputs.push_back({name, inner != nested->captured_.end() ? inner->second : body.NewValue(name)});
+      body.inputs.push_back(
+          {name, inner != nested->captured_.end() ? inner->second : body.NewValue(name)});
     }
     body.captures = captures.size();
     node.attributes[key] = std::make_shared<const Graph>(std::move(body));

@@ -60,7 +60,8 @@ Graph ProtoReader::ReadFunction(onnx::FunctionProto function, const Attributes& 
                     kMostDepth, kMostInlinedNodes);
   }
   if (std::ssize(given) > function.input_size())
-    throw DataError("there are {} inputs, but at most {} are taken", given.size(), function.input_size());
+    throw DataError("there are {} inputs, but at most {} are taken", given.size(),
+                    function.input_size());
   Attributes bound = arguments;
   for (onnx::AttributeProto& fallback : *function.mutable_attribute_proto()) {
     if (auto value = ReadAttribute(fallback)) bound.try_emplace(fallback.name(), *std::move(value));
@@ -127,7 +128,8 @@ void ProtoReader::ReadNode(onnx::NodeProto& proto, Importer& importer) {
       }
     }
     if (function == functions_.end()) return;
-    if (!node.subgraphs.empty()) throw DataError("a graph as a function's argument is not supported");
+    if (!node.subgraphs.empty())
+      throw DataError("a graph as a function's argument is not supported");
     std::vector<bool> given;
     for (const std::string& name : node.inputs) given.push_back(!importer.IsOmitted(name));
     importer.AddCall(node, ReadFunction(*function->second, node.attributes, given));

@@ -29,13 +29,16 @@ struct Einsum {
   std::optional<std::string> result;
 
   explicit Einsum(const Node& node) {
-    const std::vector<std::string> sides = absl::StrSplit(absl::StrReplaceAll(node.Text("equation"), {{" ", ""}, {"...", "."}}), "->");
+    const std::vector<std::string> sides =
+        absl::StrSplit(absl::StrReplaceAll(node.Text("equation"), {{" ", ""}, {"...", "."}}), "->");
     written = absl::StrSplit(sides[0], ',');
     if (sides.size() > 1) result = sides[1];
     const auto is_valid = [](const std::string& term) {
-      return std::ranges::count(term, '.') <= 1 && std::ranges::all_of(term, [](char c) { return c == '.' || absl::ascii_isalpha(c); });
+      return std::ranges::count(term, '.') <= 1 &&
+             std::ranges::all_of(term, [](char c) { return c == '.' || absl::ascii_isalpha(c); });
     };
-    if (sides.size() > 2 || !std::ranges::all_of(written, is_valid) || !is_valid(result.value_or("")))
+    if (sides.size() > 2 || !std::ranges::all_of(written, is_valid) ||
+        !is_valid(result.value_or("")))
       Node::RefuseAttribute("equation", "is not valid");
   }
 
@@ -70,7 +73,8 @@ struct Einsum {
     }
     for (const char label : labels.emplace_back(Spelled(result.value_or(once), most_elided))) {
       if (!extents.contains(label) || std::ranges::count(labels.back(), label) > 1)
-        Node::RefuseAttribute("equation", "has an output label that is repeated, or that no input has");
+        Node::RefuseAttribute("equation",
+                              "has an output label that is repeated, or that no input has");
     }
     return {labels, extents};
   }
@@ -85,7 +89,8 @@ struct Einsum {
 
   // A dense copy with an axis for each group of labels. A repeated label walks a diagonal, and one
   // that the term lacks stands still.
-  static Tensor Arranged(Threads& threads, const Term& term, const Extents& extents, std::initializer_list<Labels> groups) {
+  static Tensor Arranged(Threads& threads, const Term& term, const Extents& extents,
+                         std::initializer_list<Labels> groups) {
     const Operand from = Operand::Of(term.tensor);
     const Sizes own = BroadcastStrides(from, from.rank());
     Sizes sizes;
@@ -96,7 +101,8 @@ struct Einsum {
       for (const char label : group) {
         count = count * sizes.emplace_back(extents.at(label).value());
         strides.push_back(0);
-        for (size_t axis = 0; axis < own.size(); ++axis) strides.back() += term.labels[axis] == label ? own[axis] : 0;
+        for (size_t axis = 0; axis < own.size(); ++axis)
+          strides.back() += term.labels[axis] == label ? own[axis] : 0;
       }
       shape.push_back(count.value());
     }
@@ -105,14 +111,20 @@ struct Einsum {
     return copy;
   }
 
-  static Term Contracted(Threads& threads, const Term& a, const Term& b, const Extents& extents, const Labels& needed) {
+  static Term Contracted(Threads& threads, const Term& a, const Term& b, const Extents& extents,
+                         const Labels& needed) {
     Labels batch, rows, summed, columns;
     for (const auto& [label, extent] : extents) {
       const bool in_a = a.labels.find(label) != Labels::npos;
       const bool in_b = b.labels.find(label) != Labels::npos;
-      if (in_a || in_b) (needed.find(label) == Labels::npos ? summed : !in_b ? rows : !in_a ? columns : batch) += label;
+      if (in_a || in_b)
+        (needed.find(label) == Labels::npos ? summed
+         : !in_b                            ? rows
+         : !in_a                            ? columns
+                                            : batch) += label;
     }
-    const std::array sides{Arranged(threads, a, extents, {batch, rows, summed}), Arranged(threads, b, extents, {batch, summed, columns})};
+    const std::array sides{Arranged(threads, a, extents, {batch, rows, summed}),
+                           Arranged(threads, b, extents, {batch, summed, columns})};
     const auto product = std::make_shared<Tensor>(Evaluate(threads, {"MatMul", {}, {0}}, sides)[0]);
     const Labels labels = batch + rows + columns;
     std::vector<int64_t> shape;
@@ -123,7 +135,8 @@ struct Einsum {
   void Run(Threads& threads, Inputs in, Outputs out) const {
     const auto [labels, extents] = Analyse(in);
     Term total{in[0].View(), labels[0]};
-    if (in.size() == 1) total = Contracted(threads, total, {Scalar(in[0].dtype, 1), ""}, extents, labels.back());
+    if (in.size() == 1)
+      total = Contracted(threads, total, {Scalar(in[0].dtype, 1), ""}, extents, labels.back());
     for (size_t i = 1; i < in.size(); ++i) {
       Labels needed;
       for (size_t later = i + 1; later < labels.size(); ++later) needed += labels[later];
@@ -147,7 +160,8 @@ struct Det {
     for (size_t k = 0; k < size && product != 0; ++k) {
       double* const top = matrix + k * size;
       double* pivot = top;
-      for (double* row = top; row < matrix + size * size; row += size) pivot = std::abs(row[k]) > std::abs(pivot[k]) ? row : pivot;
+      for (double* row = top; row < matrix + size * size; row += size)
+        pivot = std::abs(row[k]) > std::abs(pivot[k]) ? row : pivot;
       if (pivot != top) std::swap_ranges(top, top + size, pivot);
       product *= pivot != top ? -top[k] : top[k];
       for (double* row = top + size; row < matrix + size * size && top[k] != 0; row += size) {
@@ -161,8 +175,10 @@ struct Det {
     const size_t size = in[0].shape.back().value();
     const Tensor matrices = Converted(in[0].Copy(), DType::kFloat64);
     for (size_t i = 0; i < out[0].count(); ++i) {
-      const double determinant = Determinant(Operand::Of(matrices).as<double>() + i * size * size, size);
-      Convert(DType::kFloat64, &determinant, 1, out[0].dtype, out[0].data + i * ByteSize(out[0].dtype));
+      const double determinant =
+          Determinant(Operand::Of(matrices).as<double>() + i * size * size, size);
+      Convert(DType::kFloat64, &determinant, 1, out[0].dtype,
+              out[0].data + i * ByteSize(out[0].dtype));
     }
   }
 };

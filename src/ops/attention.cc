@@ -38,7 +38,8 @@ struct Attention {
       if (in[i].rank() == 4) {
         Agreed(in[i].shape[1], settings.key_heads, "the numbers of heads");
         Agreed(in[i].shape[3], widths[i] / settings.key_heads, "the sizes of a head");
-      } else if (!ProvablyAtMost(CheckedAdd(settings.first_columns[i], widths[i]), in[i].shape[2])) {
+      } else if (!ProvablyAtMost(CheckedAdd(settings.first_columns[i], widths[i]),
+                                 in[i].shape[2])) {
         throw DataError("{} is too narrow for its heads", in[i]);
       }
     }
@@ -83,7 +84,8 @@ struct Attention {
       const size_t head = task * together % heads;
       const auto rows = [&](size_t input, size_t column) -> kernels::StridedRows {
         const Operand& x = in[input];
-        if (x.rank() == 4) return {x.as<float>() + item * x.count(1, 4) + column * x.size(2), x.size(3)};
+        if (x.rank() == 4)
+          return {x.as<float>() + item * x.count(1, 4) + column * x.size(2), x.size(3)};
         return {x.as<float>() + item * x.count(1, 3) + settings.first_columns[input] + column,
                 x.size(2)};
       };

@@ -64,7 +64,8 @@ struct Bitwise {
   char kind;
 
   explicit Bitwise(const Node& node)
-      : kind(node.type == "BitShift" ? (node.Text("direction") == "LEFT" ? 'L' : 'R') : node.type[std::strlen("Bitwise")]) {}
+      : kind(node.type == "BitShift" ? (node.Text("direction") == "LEFT" ? 'L' : 'R')
+                                     : node.type[std::strlen("Bitwise")]) {}
   void Infer(Inputs in, Outputs out) const {
     RequireWholeNumbers(in[0]);
     RequireSameType(in[0], in[1]);
@@ -73,7 +74,8 @@ struct Bitwise {
   void Run(Threads& threads, Inputs in, Outputs out) const {
     VisitSize(ByteSize(in[0].dtype), [&]<class T>(T) {
       Combine<T, T, T>(threads, in[0], in[1], out[0], [*this](T a, T b) -> uint64_t {
-        if (kind == 'L' || kind == 'R') return b >= 8 * sizeof(T) ? 0 : kind == 'L' ? uint64_t{a} << b : a >> b;
+        if (kind == 'L' || kind == 'R')
+          return b >= 8 * sizeof(T) ? 0 : kind == 'L' ? uint64_t{a} << b : a >> b;
         return kind == 'A' ? a & b : kind == 'O' ? a | b : a ^ b;
       });
     });
@@ -92,9 +94,9 @@ struct Comparison {
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
     if (in[0].dtype == DType::kString) {
-      return Combine<StringElement, StringElement, bool>(threads, in[0], in[1], out[0], [](auto a, auto b) {
-        return Function()(TextOf(a).compare(TextOf(b)), 0);
-      });
+      return Combine<StringElement, StringElement, bool>(
+          threads, in[0], in[1], out[0],
+          [](auto a, auto b) { return Function()(TextOf(a).compare(TextOf(b)), 0); });
     }
     VisitNumber(Stored(in[0].dtype), [&]<class T>(T) {
       Combine<T, T, bool>(threads, in[0], in[1], out[0], Function());
@@ -220,7 +222,8 @@ void AddBinary(Registry& registry) {
   registry.Add<Arithmetic<Smaller>>("Min", kTraits);
   registry.Add<Arithmetic<Larger>>("Max", kTraits);
   registry.Add<Arithmetic<Leaky>>("PRelu", kTraits);
-  for (const char* type : {"BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitShift"}) registry.Add<Bitwise>(type, kTraits);
+  for (const char* type : {"BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitShift"})
+    registry.Add<Bitwise>(type, kTraits);
   registry.Add<Mod>("Mod", kTraits);
   registry.Add<Pow>("Pow", kTraits);
   registry.Add<Comparison<std::equal_to<>>>("Equal", kTraits);

@@ -16,8 +16,10 @@ void Parse(std::string_view text, DType to, std::byte* out) {
   int64_t whole = 0;
   uint64_t large = 0;
   double real = 0;
-  if (IsInteger(to) && absl::SimpleAtoi(text, &whole)) return Convert(DType::kInt64, &whole, 1, to, out);
-  if (IsInteger(to) && absl::SimpleAtoi(text, &large)) return Convert(DType::kUint64, &large, 1, to, out);
+  if (IsInteger(to) && absl::SimpleAtoi(text, &whole))
+    return Convert(DType::kInt64, &whole, 1, to, out);
+  if (IsInteger(to) && absl::SimpleAtoi(text, &large))
+    return Convert(DType::kUint64, &large, 1, to, out);
   if (!absl::SimpleAtod(text, &real)) throw DataError("{:?} is not a number", text);
   Convert(DType::kFloat64, &real, 1, to, out);
 }
@@ -91,7 +93,9 @@ struct BitCast {
       throw DataError("{} does not have the bits of {}", in[0], Name(to));
     out[0].Set(to, in[0].shape);
   }
-  void Run(Threads&, Inputs in, Outputs out) const { std::memcpy(out[0].data, in[0].data, in[0].bytes()); }
+  void Run(Threads&, Inputs in, Outputs out) const {
+    std::memcpy(out[0].data, in[0].data, in[0].bytes());
+  }
 };
 
 }  // namespace

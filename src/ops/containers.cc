@@ -27,9 +27,11 @@ int64_t Position(const Operand& given, size_t count, bool may_be_end) {
   return position < 0 ? position + size : position;
 }
 
-Tensors Parts(Threads& threads, const Tensor& tensor, int64_t axis, const std::vector<int64_t>& sizes) {
+Tensors Parts(Threads& threads, const Tensor& tensor, int64_t axis,
+              const std::vector<int64_t>& sizes) {
   if (sizes.empty()) return {};
-  const Node split{"Split", {}, std::vector<ValueId>(sizes.size()), {{"axis", axis}, {"split", sizes}}};
+  const Node split{
+      "Split", {}, std::vector<ValueId>(sizes.size()), {{"axis", axis}, {"split", sizes}}};
   return Evaluate(threads, split, {&tensor, 1});
 }
 
@@ -64,8 +66,9 @@ struct SequenceInsert {
   }
   Tensors Make(Threads&, Inputs in) const {
     Tensors items = ItemsOf(in[0]);
-    items.insert(in.Find(2) != nullptr ? items.begin() + Position(in[2], items.size(), true) : items.end(),
-                 in[1].Copy());
+    items.insert(
+        in.Find(2) != nullptr ? items.begin() + Position(in[2], items.size(), true) : items.end(),
+        in[1].Copy());
     return {Tensor::Sequence(std::move(items))};
   }
 };
@@ -78,7 +81,8 @@ struct SequenceErase {
   Tensors Make(Threads&, Inputs in) const {
     Tensors items = ItemsOf(in[0]);
     const Tensor last = Scalar(DType::kInt64, -1);
-    items.erase(items.begin() + Position(in.Find(1) != nullptr ? in[1] : Operand::Of(last), items.size(), false));
+    items.erase(items.begin() +
+                Position(in.Find(1) != nullptr ? in[1] : Operand::Of(last), items.size(), false));
     return {Tensor::Sequence(std::move(items))};
   }
 };
@@ -98,7 +102,9 @@ struct SequenceLength {
     RequireSequence(in[0]);
     out[0].Set(DType::kInt64, {});
   }
-  void Run(Threads&, Inputs in, Outputs out) const { *out[0].as<int64_t>() = in[0].shape[0].value(); }
+  void Run(Threads&, Inputs in, Outputs out) const {
+    *out[0].as<int64_t>() = in[0].shape[0].value();
+  }
 };
 
 struct SplitToSequence {
@@ -106,7 +112,8 @@ struct SplitToSequence {
   bool keeps_axis;
 
   explicit SplitToSequence(const Node& node)
-      : axis(node.Int("axis", 0)), keeps_axis(node.input(1) != kNoValue || node.Int("keepdims", 1) != 0) {}
+      : axis(node.Int("axis", 0)),
+        keeps_axis(node.input(1) != kNoValue || node.Int("keepdims", 1) != 0) {}
   void Infer(Inputs in, Outputs out) const {
     Axis(axis, in[0].rank());
     out[0] = ContainerOf(DType::kSequence, in[0]);
@@ -119,7 +126,8 @@ struct SplitToSequence {
     if (in.Find(1) == nullptr || in[1].rank() == 0) {
       if (given[0] <= 0) throw DataError("the size of a part must be positive");
       sizes.clear();
-      for (int64_t left = in[0].shape[Axis(axis, in[0].rank())].value(); left > 0; left -= sizes.back())
+      for (int64_t left = in[0].shape[Axis(axis, in[0].rank())].value(); left > 0;
+           left -= sizes.back())
         sizes.push_back(std::min(left, given[0]));
     }
     return {Tensor::Sequence(Parts(threads, in[0].View(), axis, sizes))};
@@ -155,7 +163,8 @@ struct Optional {
 struct OptionalHasElement {
   void Infer(Inputs, Outputs out) const { out[0].Set(DType::kBool, {}); }
   void Run(Threads&, Inputs in, Outputs out) const {
-    *out[0].as<bool>() = in.Find(0) != nullptr && (in[0].dtype != DType::kOptional || in[0].count() > 0);
+    *out[0].as<bool>() =
+        in.Find(0) != nullptr && (in[0].dtype != DType::kOptional || in[0].count() > 0);
   }
 };
 
@@ -182,7 +191,8 @@ Operand ContainerOf(DType kind, const Operand& item) {
 
 Operand ItemOf(const Operand& container) {
   Operand item{container.item_dtype};
-  for (int axis = 0; axis < container.item_rank && item.known(); ++axis) item.shape.push_back(Dim::Unknown());
+  for (int axis = 0; axis < container.item_rank && item.known(); ++axis)
+    item.shape.push_back(Dim::Unknown());
   return item;
 }
 

@@ -44,7 +44,8 @@ struct Branch {
   // What an output gives over all turns.
   Operand Stacked(size_t output, int64_t axis) const {
     Operand all = Loose(Output(output));
-    if (all.known()) all.shape.insert(all.shape.begin() + Axis(axis, all.rank() + 1), Dim::Unknown());
+    if (all.known())
+      all.shape.insert(all.shape.begin() + Axis(axis, all.rank() + 1), Dim::Unknown());
     return all;
   }
 
@@ -98,7 +99,8 @@ struct Loop : Repeater {
     const size_t variables = Variables(*body.graph, in);
     body.Require(2 + variables + body.graph->captures, 1 + std::max(variables, out.size()));
     for (size_t i = 0; i < out.size(); ++i) {
-      SetType(out, i, i < variables ? Common(in[2 + i], body.Output(1 + i)) : body.Stacked(1 + i, 0));
+      SetType(out, i,
+              i < variables ? Common(in[2 + i], body.Output(1 + i)) : body.Stacked(1 + i, 0));
     }
   }
   Tensors Make(Threads& threads, Inputs in) const {
@@ -141,12 +143,16 @@ struct Scan : Repeater {
         batched(node.opset < 9 ? 1 : 0),
         scanned(node.Int("num_scan_inputs")),
         input_axes(node.Get<List>("scan_input_axes", List())),
-        input_reversed(node.Get<List>(batched != 0 ? "directions" : "scan_input_directions", List())),
+        input_reversed(
+            node.Get<List>(batched != 0 ? "directions" : "scan_input_directions", List())),
         output_axes(node.Get<List>("scan_output_axes", List())),
         output_reversed(node.Get<List>("scan_output_directions", List())) {
-    if (batched != 0 && node.input(0) != kNoValue) throw DataError("sequence_lens is not supported");
+    if (batched != 0 && node.input(0) != kNoValue)
+      throw DataError("sequence_lens is not supported");
   }
-  static int64_t At(const List& list, size_t index) { return index < list.size() ? list[index] : 0; }
+  static int64_t At(const List& list, size_t index) {
+    return index < list.size() ? list[index] : 0;
+  }
 
   size_t States(const Graph& graph, Inputs in) const {
     const size_t given = in.size() - graph.captures;
@@ -205,7 +211,8 @@ struct Scan : Repeater {
       for (size_t i = 0; i < once.size(); ++i) results[i].push_back(once[i]);
     }
     Tensors outputs;
-    for (const Tensors& parts : results) outputs.push_back(Joined(threads, parts, 0, /*on_new_axis=*/true));
+    for (const Tensors& parts : results)
+      outputs.push_back(Joined(threads, parts, 0, /*on_new_axis=*/true));
     return outputs;
   }
 };
@@ -216,7 +223,8 @@ struct SequenceMap : Repeater {
 
   void Infer(Inputs in, Outputs out) const {
     body.Require(in.size(), out.size());
-    for (size_t i = 0; i < out.size(); ++i) SetType(out, i, ContainerOf(DType::kSequence, body.Output(i)));
+    for (size_t i = 0; i < out.size(); ++i)
+      SetType(out, i, ContainerOf(DType::kSequence, body.Output(i)));
   }
   Tensors Make(Threads& threads, Inputs in) const {
     RequireSequence(in[0]);
@@ -269,16 +277,19 @@ BodyInputs InputsOfBody(const Node& node, const Graph& body, Inputs in) {
     for (size_t i = 0; i + scan.batched < given; ++i) {
       Operand& type = inputs.types.emplace_back(scan.batched != 0 ? Operand() : Loose(in[i]));
       if (i >= inputs.carried && type.known())
-        type.shape.erase(type.shape.begin() + Axis(Scan::At(scan.input_axes, i - inputs.carried), type.rank()));
+        type.shape.erase(type.shape.begin() +
+                         Axis(Scan::At(scan.input_axes, i - inputs.carried), type.rank()));
     }
   } else if (node.type == "SequenceMap") {
     for (size_t i = 0; i < given; ++i)
       inputs.types.push_back(in[i].dtype == DType::kSequence ? ItemOf(in[i]) : Loose(in[i]));
   }
   for (size_t i = given; i < in.size(); ++i) {
-    inputs.types.push_back({in[i].dtype, in[i].shape, nullptr, nullptr, in[i].item_dtype, in[i].item_rank});
+    inputs.types.push_back(
+        {in[i].dtype, in[i].shape, nullptr, nullptr, in[i].item_dtype, in[i].item_rank});
   }
-  if (inputs.types.size() != body.inputs.size() || inputs.first_result + inputs.carried > body.outputs.size())
+  if (inputs.types.size() != body.inputs.size() ||
+      inputs.first_result + inputs.carried > body.outputs.size())
     throw DataError("the subgraph's inputs and outputs do not match the node's");
   return inputs;
 }

@@ -26,12 +26,14 @@ struct Box {
   float Overlap(const Box& other) const {
     float shared = 1;
     for (size_t axis = 0; axis < 2; ++axis)
-      shared *= std::max(0.0f, std::min(high[axis], other.high[axis]) - std::max(low[axis], other.low[axis]));
+      shared *= std::max(
+          0.0f, std::min(high[axis], other.high[axis]) - std::max(low[axis], other.low[axis]));
     return shared > 0 ? shared / (Area() + other.Area() - shared) : 0;
   }
 };
 
-// Inputs: boxes, scores, and optionally the most boxes of a class, the most overlap, the least score.
+// Inputs: boxes, scores, and optionally the most boxes of a class, the most overlap, the least
+// score.
 struct NonMaxSuppression {
   bool is_centred;
 
@@ -47,8 +49,11 @@ struct NonMaxSuppression {
     out[0].Set(DType::kInt64, {Dim::Unknown(), 3});
   }
   std::vector<Tensor> Make(Threads&, Inputs in) const {
-    const auto setting = [&](size_t input, double absent) { return in.Find(input) != nullptr ? in[input].Number().value_or(absent) : absent; };
-    const double most = setting(2, 0), most_overlap = setting(3, 0), least_score = setting(4, -INFINITY);
+    const auto setting = [&](size_t input, double absent) {
+      return in.Find(input) != nullptr ? in[input].Number().value_or(absent) : absent;
+    };
+    const double most = setting(2, 0), most_overlap = setting(3, 0),
+                 least_score = setting(4, -INFINITY);
     const auto count = static_cast<int64_t>(in[0].size(1));
     const auto classes = static_cast<int64_t>(in[1].size(1));
     std::vector<int64_t> chosen;
@@ -62,7 +67,9 @@ struct NonMaxSuppression {
       std::vector<Box> kept;
       for (size_t i = 0; i < order.size() && static_cast<double>(kept.size()) < most; ++i) {
         const Box box(in[0].as<float>() + (line / classes * count + order[i]) * 4, is_centred);
-        if (std::ranges::any_of(kept, [&](const Box& other) { return box.Overlap(other) > most_overlap; })) continue;
+        if (std::ranges::any_of(
+                kept, [&](const Box& other) { return box.Overlap(other) > most_overlap; }))
+          continue;
         kept.push_back(box);
         chosen.insert(chosen.end(), {line / classes, line % classes, order[i]});
       }
@@ -97,7 +104,8 @@ struct RoiAlign {
       : bins{node.Int("output_height", 1), node.Int("output_width", 1)},
         ratio(node.Int("sampling_ratio", 0)),
         scale(node.Float("spatial_scale", 1)),
-        half_pixel(node.Text("coordinate_transformation_mode", node.opset < 16 ? "" : "half_pixel") == "half_pixel"),
+        half_pixel(node.Text("coordinate_transformation_mode",
+                             node.opset < 16 ? "" : "half_pixel") == "half_pixel"),
         takes_largest(node.Text("mode", "avg") == "max") {}
   void Infer(Inputs in, Outputs out) const {
     InferRegions(in, out, 4, bins[0], bins[1]);
@@ -125,13 +133,15 @@ struct RoiAlign {
     return samples;
   }
 
-  float Pool(const float* image, size_t width, std::span<const Sample> rows, std::span<const Sample> columns) const {
+  float Pool(const float* image, size_t width, std::span<const Sample> rows,
+             std::span<const Sample> columns) const {
     if (rows.empty() || columns.empty()) return 0;
     float total = takes_largest ? -INFINITY : 0;
     for (const Sample& y : rows) {
       for (const Sample& x : columns) {
         for (size_t corner = 0; corner < 4; ++corner) {
-          const float part = y.weights[corner / 2] * x.weights[corner % 2] * image[y.places[corner / 2] * width + x.places[corner % 2]];
+          const float part = y.weights[corner / 2] * x.weights[corner % 2] *
+                             image[y.places[corner / 2] * width + x.places[corner % 2]];
           total = takes_largest ? std::max(total, part) : total + part;
         }
       }
@@ -144,12 +154,16 @@ struct RoiAlign {
       const float* corners = in[1].as<float>() + 4 * region;
       const auto rows = Samples(corners[1], corners[3], bins[0], in[0].size(2));
       const auto columns = Samples(corners[0], corners[2], bins[1], in[0].size(3));
-      const auto of_bin = [](std::span<const Sample> all, size_t count, size_t bin) { return all.subspan(bin * all.size() / count, all.size() / count); };
-      const float* image = in[0].as<float>() + IndexAt(in[2], region, in[0].size(0)) * in[0].count(1, 4);
+      const auto of_bin = [](std::span<const Sample> all, size_t count, size_t bin) {
+        return all.subspan(bin * all.size() / count, all.size() / count);
+      };
+      const float* image =
+          in[0].as<float>() + IndexAt(in[2], region, in[0].size(0)) * in[0].count(1, 4);
       float* result = out[0].as<float>() + region * out[0].count(1, 4);
       for (size_t channel = 0; channel < in[0].size(1); ++channel, image += in[0].count(2, 4)) {
         for (int64_t bin = 0; bin < bins[0] * bins[1]; ++bin)
-          *result++ = Pool(image, in[0].size(3), of_bin(rows, bins[0], bin / bins[1]), of_bin(columns, bins[1], bin % bins[1]));
+          *result++ = Pool(image, in[0].size(3), of_bin(rows, bins[0], bin / bins[1]),
+                           of_bin(columns, bins[1], bin % bins[1]));
       }
     });
   }
@@ -160,23 +174,33 @@ struct MaxRoiPool {
   std::vector<int64_t> bins;
   float scale;
 
-  explicit MaxRoiPool(const Node& node) : bins(node.Get<std::vector<int64_t>>("pooled_shape", {})), scale(node.Float("spatial_scale", 1)) {
+  explicit MaxRoiPool(const Node& node)
+      : bins(node.Get<std::vector<int64_t>>("pooled_shape", {})),
+        scale(node.Float("spatial_scale", 1)) {
     if (bins.size() != 2) Node::RefuseAttribute("pooled_shape", "must have two sizes");
   }
   void Infer(Inputs in, Outputs out) const { InferRegions(in, out, 5, bins[0], bins[1]); }
 
-  std::pair<size_t, size_t> Extent(float from, float to, size_t bin, int64_t count, size_t size) const {
+  std::pair<size_t, size_t> Extent(float from, float to, size_t bin, int64_t count,
+                                   size_t size) const {
     const float start = std::round(from * scale);
-    const float each = std::max(std::round(to * scale) - start + 1, 1.0f) / static_cast<float>(count);
-    const auto within = [&](float place) { return place > 0 ? static_cast<size_t>(std::min(place, static_cast<float>(size))) : 0; };
-    return {within(start + std::floor(each * static_cast<float>(bin))), within(start + std::ceil(each * static_cast<float>(bin + 1)))};
+    const float each =
+        std::max(std::round(to * scale) - start + 1, 1.0f) / static_cast<float>(count);
+    const auto within = [&](float place) {
+      return place > 0 ? static_cast<size_t>(std::min(place, static_cast<float>(size))) : 0;
+    };
+    return {within(start + std::floor(each * static_cast<float>(bin))),
+            within(start + std::ceil(each * static_cast<float>(bin + 1)))};
   }
   void Run(Threads&, Inputs in, Outputs out) const {
     for (size_t i = 0; i < out[0].count(); ++i) {
       const float* region = in[1].as<float>() + 5 * (i / out[0].count(1, 4));
-      if (!(region[0] >= 0 && region[0] < static_cast<float>(in[0].size(0)))) throw DataError("there is no image {}", region[0]);
-      const size_t plane = static_cast<size_t>(region[0]) * in[0].size(1) + i / out[0].count(2, 4) % in[0].size(1);
-      const auto [top, bottom] = Extent(region[2], region[4], i / bins[1] % bins[0], bins[0], in[0].size(2));
+      if (!(region[0] >= 0 && region[0] < static_cast<float>(in[0].size(0))))
+        throw DataError("there is no image {}", region[0]);
+      const size_t plane =
+          static_cast<size_t>(region[0]) * in[0].size(1) + i / out[0].count(2, 4) % in[0].size(1);
+      const auto [top, bottom] =
+          Extent(region[2], region[4], i / bins[1] % bins[0], bins[0], in[0].size(2));
       const auto [left, right] = Extent(region[1], region[3], i % bins[1], bins[1], in[0].size(3));
       float largest = top < bottom && left < right ? -INFINITY : 0;
       for (size_t y = top; y < bottom; ++y) {

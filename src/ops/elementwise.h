@@ -15,8 +15,8 @@ std::string StepName(const Node& node);
 std::optional<kernels::Instruction> InstructionNamed(std::string_view name);
 
 // With broadcasting.
-void Calculate(Threads& threads, kernels::Instruction instruction, const Operand& a, const Operand& b,
-               const Operand& out);
+void Calculate(Threads& threads, kernels::Instruction instruction, const Operand& a,
+               const Operand& b, const Operand& out);
 
 // ingot.Elementwise runs its "steps" in order, and gives the last one's result. "operands" has two
 // numbers for each step: the inputs are numbered from 0, and the steps follow them.

@@ -107,7 +107,8 @@ struct EyeLike {
     std::fill_n(out[0].data, out[0].bytes(), std::byte());
     for (size_t row = 0; row < out[0].size(0); ++row) {
       if (const size_t column = row + shift; column < out[0].size(1))
-        std::ranges::copy(one.bytes(), out[0].data + (row * out[0].size(1) + column) * one.bytes().size());
+        std::ranges::copy(one.bytes(),
+                          out[0].data + (row * out[0].size(1) + column) * one.bytes().size());
     }
   }
 };

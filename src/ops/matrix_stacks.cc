@@ -22,7 +22,8 @@ MatrixStacks::MatrixStacks(const Operand& left, const Operand& right) {
   if (right.rank() > 1) result_.push_back(columns_);
 }
 
-void MatrixStacks::ForEachPair(Threads& threads, absl::FunctionRef<void(Threads&, const Pair&)> multiply) const {
+void MatrixStacks::ForEachPair(Threads& threads,
+                               absl::FunctionRef<void(Threads&, const Pair&)> multiply) const {
   const auto rows = static_cast<size_t>(rows_.value());
   if (right_.count() == 1) return multiply(threads, {0, 0, 0, rows * both_.count()});
   const Sizes left_strides = BroadcastStrides(left_, both_.rank());

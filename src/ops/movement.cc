@@ -172,7 +172,8 @@ struct Slice {
 struct Concat {
   int64_t axis;
 
-  explicit Concat(const Node& node) : axis(node.opset < 4 ? node.Int("axis", 1) : node.Int("axis")) {}
+  explicit Concat(const Node& node)
+      : axis(node.opset < 4 ? node.Int("axis", 1) : node.Int("axis")) {}
   void Infer(Inputs in, Outputs out) const {
     Shape shape = in[0].shape;
     const size_t joined = Axis(axis, shape.size());
@@ -189,14 +190,16 @@ struct Concat {
   void Run(Threads& threads, Inputs in, Outputs out) const {
     const size_t outer = out[0].count(0, Axis(axis, out[0].rank()));
     const size_t stride = out[0].bytes() / outer;
-    threads.ParallelRanges(outer, kElementGrain * sizeof(float) / stride, [&](size_t first, size_t end) {
-      std::byte* column = out[0].data;
-      for (size_t i = 0; i < in.size(); ++i) {
-        const size_t part = in[i].bytes() / outer;
-        for (size_t row = first; row < end; ++row) std::copy_n(in[i].data + row * part, part, column + row * stride);
-        column += part;
-      }
-    });
+    threads.ParallelRanges(outer, kElementGrain * sizeof(float) / stride,
+                           [&](size_t first, size_t end) {
+                             std::byte* column = out[0].data;
+                             for (size_t i = 0; i < in.size(); ++i) {
+                               const size_t part = in[i].bytes() / outer;
+                               for (size_t row = first; row < end; ++row)
+                                 std::copy_n(in[i].data + row * part, part, column + row * stride);
+                               column += part;
+                             }
+                           });
   }
 };
 
@@ -302,22 +305,26 @@ struct Pad {
     VisitSize(ByteSize(x.dtype), [&]<class T>(T) {
       T constant = in.Find(2) != nullptr ? *in[2].as<T>() : 0;
       if (attribute_value != 0) Convert(DType::kFloat32, &attribute_value, 1, x.dtype, &constant);
-      threads.ParallelRanges(y.count() / width, kElementGrain / width, [&](size_t first, size_t stop) {
-        for (size_t row = first; row < stop; ++row) {
-          const T* from = x.as<T>();
-          for (size_t axis = last, rest = row; axis-- > 0 && from != nullptr; rest /= y.size(axis)) {
-            const int64_t source = Source(static_cast<int64_t>(rest % y.size(axis)) - margins[axis].first.value(), x.shape[axis].value());
-            from = source < 0 ? nullptr : from + source * strides[axis];
-          }
-          T* to = y.as<T>() + row * width;
-          std::fill_n(to, width, constant);
-          if (from == nullptr) continue;
-          if (begin < end) std::copy_n(from + begin - before, end - begin, to + begin);
-          for (int64_t i = 0; i < width && size > 0 && mode != "constant"; ++i) {
-            if (i < begin || i >= end) to[i] = from[Source(i - before, size)];
-          }
-        }
-      });
+      threads.ParallelRanges(
+          y.count() / width, kElementGrain / width, [&](size_t first, size_t stop) {
+            for (size_t row = first; row < stop; ++row) {
+              const T* from = x.as<T>();
+              for (size_t axis = last, rest = row; axis-- > 0 && from != nullptr;
+                   rest /= y.size(axis)) {
+                const int64_t source =
+                    Source(static_cast<int64_t>(rest % y.size(axis)) - margins[axis].first.value(),
+                           x.shape[axis].value());
+                from = source < 0 ? nullptr : from + source * strides[axis];
+              }
+              T* to = y.as<T>() + row * width;
+              std::fill_n(to, width, constant);
+              if (from == nullptr) continue;
+              if (begin < end) std::copy_n(from + begin - before, end - begin, to + begin);
+              for (int64_t i = 0; i < width && size > 0 && mode != "constant"; ++i) {
+                if (i < begin || i >= end) to[i] = from[Source(i - before, size)];
+              }
+            }
+          });
     });
   }
 };

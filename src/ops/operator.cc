@@ -40,7 +40,14 @@ void Registry::RequireTensors(Inputs in) {
 static const Registry& AllOperators() {
   static const Registry kRegistry = [] {
     Registry registry;
-    for (const auto add : {AddAlgebra, AddAttention, AddBinary, AddCasts, AddChannelNorms, AddCompress, AddContainers, AddControlFlow, AddConvolution, AddDetection, AddElementwise, AddExperts, AddGathers, AddGenerators, AddIntegerProducts, AddMovement, AddNorms, AddPooling, AddProducts, AddQuantisation, AddRandom, AddRearrangements, AddRecurrent, AddReductions, AddRelativePositions, AddResize, AddSampling, AddScatters, AddSelection, AddSignal, AddStrings, AddUnary, AddViews}) {
+    for (const auto add :
+         {AddAlgebra,     AddAttention,      AddBinary,      AddCasts,       AddChannelNorms,
+          AddCompress,    AddContainers,     AddControlFlow, AddConvolution, AddDetection,
+          AddElementwise, AddExperts,        AddGathers,     AddGenerators,  AddIntegerProducts,
+          AddMovement,    AddNorms,          AddPooling,     AddProducts,    AddQuantisation,
+          AddRandom,      AddRearrangements, AddRecurrent,   AddReductions,  AddRelativePositions,
+          AddResize,      AddSampling,       AddScatters,    AddSelection,   AddSignal,
+          AddStrings,     AddUnary,          AddViews}) {
       add(registry);
     }
     return registry;

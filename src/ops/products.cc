@@ -44,11 +44,13 @@ struct MatMul {
         const T* weights = in[1].as<T>() + pair.right * channels * columns;
         T* y = out[0].as<T>() + pair.result * pair.rows * columns;
         if constexpr (std::is_same_v<T, float>) {
-          PackAndMultiply(inner, {Compute::kFp32, channels, columns}, {weights, 1, columns}, {x, pair.rows, nullptr, y});
+          PackAndMultiply(inner, {Compute::kFp32, channels, columns}, {weights, 1, columns},
+                          {x, pair.rows, nullptr, y});
         } else {
           std::fill_n(y, pair.rows * columns, 0);
           for (size_t i = 0; i < pair.rows * channels; ++i) {
-            for (size_t c = 0; c < columns; ++c) y[i / channels * columns + c] += x[i] * weights[i % channels * columns + c];
+            for (size_t c = 0; c < columns; ++c)
+              y[i / channels * columns + c] += x[i] * weights[i % channels * columns + c];
           }
         }
       });

@@ -76,11 +76,13 @@ kernels::Extremes RangeOf(DType integer) {
 // for each block along it.
 class Granularity {
  public:
-  explicit Granularity(const Node& node) : axis_(node.Int("axis", 1)), block_(node.Int("block_size", 0)) {}
+  explicit Granularity(const Node& node)
+      : axis_(node.Int("axis", 1)), block_(node.Int("block_size", 0)) {}
 
   void Check(Inputs in) const {
     const Dim count = Count(in[1].shape);
-    if (in.Find(2) != nullptr) Agreed(Count(in[2].shape), count, "the numbers of zero points and scales");
+    if (in.Find(2) != nullptr)
+      Agreed(Count(in[2].shape), count, "the numbers of zero points and scales");
     if (count == 1 || !count.is_concrete()) return;
     Shape shape = in[0].shape;
     Dim& size = shape[Axis(axis_, shape.size())];
@@ -89,9 +91,11 @@ class Granularity {
   }
 
   // Calls visit(first, count, scale, zero) on each run of elements that share these.
-  void ForEachRun(Threads& threads, Inputs in, absl::FunctionRef<void(size_t, size_t, float, float)> visit) const {
+  void ForEachRun(Threads& threads, Inputs in,
+                  absl::FunctionRef<void(size_t, size_t, float, float)> visit) const {
     const Tensor scales = Converted(in[1].View(), DType::kFloat32);
-    const Tensor zeros = in.Find(2) != nullptr ? Converted(in[2].View(), DType::kFloat32) : Tensor();
+    const Tensor zeros =
+        in.Find(2) != nullptr ? Converted(in[2].View(), DType::kFloat32) : Tensor();
     const bool is_whole = in[1].count() == 1;
     const size_t along = is_whole ? 0 : Axis(axis_, in[0].rank());
     const size_t size = is_whole ? 1 : in[0].size(along);
@@ -100,9 +104,13 @@ class Granularity {
     threads.ParallelRanges(in[0].count(), kElementGrain, [&](size_t first, size_t end) {
       for (size_t at = first, count = 0; at < end; at += count) {
         const size_t place = at / inner % size;
-        const size_t index = block == 0 ? place : (at / inner / size * DivideUp(size, block) + place / block) * inner + at % inner;
+        const size_t index =
+            block == 0
+                ? place
+                : (at / inner / size * DivideUp(size, block) + place / block) * inner + at % inner;
         count = std::min({block == 0 ? inner - at % inner : 1, end - at, kLongestRun});
-        visit(at, count, scales.elements<float>()[index], zeros.bytes().empty() ? 0 : zeros.elements<float>()[index]);
+        visit(at, count, scales.elements<float>()[index],
+              zeros.bytes().empty() ? 0 : zeros.elements<float>()[index]);
       }
     });
   }
@@ -121,29 +129,41 @@ struct QuantizeLinear {
   bool saturates;
 
   explicit QuantizeLinear(const Node& node)
-      : granularity(node), named_type(node.Int("output_dtype", 2)), precision(node.Int("precision", 0)), saturates(node.Int("saturate", 1) != 0) {}
+      : granularity(node),
+        named_type(node.Int("output_dtype", 2)),
+        precision(node.Int("precision", 0)),
+        saturates(node.Int("saturate", 1) != 0) {}
   void Infer(Inputs in, Outputs out) const {
     granularity.Check(in);
-    out[0].Set(in.Find(2) != nullptr ? in[2].dtype : DTypeNumbered(named_type != 0 ? named_type : 2), in[0].shape);
+    out[0].Set(
+        in.Find(2) != nullptr ? in[2].dtype : DTypeNumbered(named_type != 0 ? named_type : 2),
+        in[0].shape);
     if (BitSize(out[0].dtype) > 16) throw DataError("cannot quantise to {}", Name(out[0].dtype));
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
     const DType to = out[0].dtype;
     const DType divided_in = precision != 0 ? DTypeNumbered(precision) : in[1].dtype;
     const kernels::Extremes range = RangeOf(to);
-    const bool is_usual = in[0].dtype == DType::kFloat32 && !IsHalf(divided_in) && (to == DType::kInt8 || to == DType::kUint8);
+    const bool is_usual = in[0].dtype == DType::kFloat32 && !IsHalf(divided_in) &&
+                          (to == DType::kInt8 || to == DType::kUint8);
     granularity.ForEachRun(threads, in, [&](size_t first, size_t count, float scale, float zero) {
-      if (is_usual) return kernels::Quantise({in[0].as<float>() + first, count}, scale, zero, range, out[0].as<uint8_t>() + first);
+      if (is_usual)
+        return kernels::Quantise({in[0].as<float>() + first, count}, scale, zero, range,
+                                 out[0].as<uint8_t>() + first);
       std::array<float, Granularity::kLongestRun> buffer;
       const std::span values(buffer.data(), count);
-      Convert(in[0].dtype, in[0].data + first * ByteSize(in[0].dtype), count, DType::kFloat32, buffer.data());
+      Convert(in[0].dtype, in[0].data + first * ByteSize(in[0].dtype), count, DType::kFloat32,
+              buffer.data());
       for (float& value : values) value /= scale;
       if (std::array<uint16_t, Granularity::kLongestRun> halves; IsHalf(divided_in)) {
         Convert(DType::kFloat32, buffer.data(), count, divided_in, halves.data());
         Convert(divided_in, halves.data(), count, DType::kFloat32, buffer.data());
       }
-      for (float& value : values) value = IsFloating(to) ? value + zero : std::clamp(std::rint(value) + zero, range.low, range.high);
-      Convert(DType::kFloat32, buffer.data(), count, to, out[0].data + first * ByteSize(to), {saturates});
+      for (float& value : values)
+        value = IsFloating(to) ? value + zero
+                               : std::clamp(std::rint(value) + zero, range.low, range.high);
+      Convert(DType::kFloat32, buffer.data(), count, to, out[0].data + first * ByteSize(to),
+              {saturates});
     });
   }
 };
@@ -152,7 +172,8 @@ struct DequantizeLinear {
   Granularity granularity;
   int64_t named_type;
 
-  explicit DequantizeLinear(const Node& node) : granularity(node), named_type(node.Int("output_dtype", 0)) {}
+  explicit DequantizeLinear(const Node& node)
+      : granularity(node), named_type(node.Int("output_dtype", 0)) {}
   void Infer(Inputs in, Outputs out) const {
     granularity.Check(in);
     if (in.Find(2) != nullptr) RequireSameType(in[0], in[2]);
@@ -161,9 +182,11 @@ struct DequantizeLinear {
   void Run(Threads& threads, Inputs in, Outputs out) const {
     granularity.ForEachRun(threads, in, [&](size_t first, size_t count, float scale, float zero) {
       std::array<float, Granularity::kLongestRun> values;
-      Convert(in[0].dtype, in[0].data + first * ByteSize(in[0].dtype), count, DType::kFloat32, values.data());
+      Convert(in[0].dtype, in[0].data + first * ByteSize(in[0].dtype), count, DType::kFloat32,
+              values.data());
       for (size_t i = 0; i < count; ++i) values[i] = (values[i] - zero) * scale;
-      Convert(DType::kFloat32, values.data(), count, out[0].dtype, out[0].data + first * ByteSize(out[0].dtype));
+      Convert(DType::kFloat32, values.data(), count, out[0].dtype,
+              out[0].data + first * ByteSize(out[0].dtype));
     });
   }
 };
@@ -191,7 +214,8 @@ struct DynamicQuantizeLinear {
     if (out.Find(1) != nullptr) *out[1].as<float>() = scale;
     if (out.Find(2) != nullptr) *out[2].as<uint8_t>() = static_cast<uint8_t>(zero);
     threads.ParallelRanges(values.size(), kElementGrain, [&](size_t first, size_t end) {
-      kernels::Quantise(values.subspan(first, end - first), scale, zero, range, out[0].as<uint8_t>() + first);
+      kernels::Quantise(values.subspan(first, end - first), scale, zero, range,
+                        out[0].as<uint8_t>() + first);
     });
   }
 };

@@ -66,11 +66,14 @@ struct Random {
         offset(node.Float(is_normal ? "mean" : "low", 0)),
         scale(is_normal ? node.Float("scale", 1) : node.Float("high", 1) - offset) {}
   void Infer(Inputs in, Outputs out) const {
-    out[0].Set(dtype != 0 ? DTypeNumbered(dtype) : in[0].dtype, shape ? Shape(shape->begin(), shape->end()) : in[0].shape);
-    if (!IsFloating(out[0].dtype)) throw DataError("random numbers are floats, not {}", Name(out[0].dtype));
+    out[0].Set(dtype != 0 ? DTypeNumbered(dtype) : in[0].dtype,
+               shape ? Shape(shape->begin(), shape->end()) : in[0].shape);
+    if (!IsFloating(out[0].dtype))
+      throw DataError("random numbers are floats, not {}", Name(out[0].dtype));
   }
   void Run(Threads&, Inputs, Outputs out) const {
-    std::vector<double> numbers = is_normal ? source.Normal(out[0].count()) : source.Uniform(out[0].count());
+    std::vector<double> numbers =
+        is_normal ? source.Normal(out[0].count()) : source.Uniform(out[0].count());
     for (double& number : numbers) number = offset + scale * number;
     Convert(DType::kFloat64, numbers.data(), numbers.size(), out[0].dtype, out[0].data);
   }
@@ -83,7 +86,9 @@ struct Multinomial {
   int64_t samples;
 
   explicit Multinomial(const Node& node)
-      : source(node), dtype(DTypeNumbered(node.Int("dtype", 6))), samples(node.Int("sample_size", 1)) {}
+      : source(node),
+        dtype(DTypeNumbered(node.Int("dtype", 6))),
+        samples(node.Int("sample_size", 1)) {}
   void Infer(Inputs in, Outputs out) const {
     RequireRank(in[0], 2, 2);
     if (in[0].shape[1] == 0) throw DataError("there are no classes");
@@ -95,10 +100,13 @@ struct Multinomial {
     std::vector<double> totals(in[0].size(1));
     for (size_t item = 0; item < in[0].size(0); ++item) {
       const auto row = logits.elements<double>().subspan(item * totals.size(), totals.size());
-      std::transform_inclusive_scan(row.begin(), row.end(), totals.begin(), std::plus(),
-                                    [peak = std::ranges::max(row)](double x) { return std::exp(x - peak); });
+      std::transform_inclusive_scan(
+          row.begin(), row.end(), totals.begin(), std::plus(),
+          [peak = std::ranges::max(row)](double x) { return std::exp(x - peak); });
       for (double& draw : std::span(draws).subspan(item * samples, samples))
-        draw = static_cast<double>(std::upper_bound(totals.begin(), totals.end() - 1, draw * totals.back()) - totals.begin());
+        draw = static_cast<double>(
+            std::upper_bound(totals.begin(), totals.end() - 1, draw * totals.back()) -
+            totals.begin());
     }
     Convert(DType::kFloat64, draws.data(), draws.size(), dtype, out[0].data);
   }
@@ -131,7 +139,8 @@ struct Dropout {
 }  // namespace
 
 void AddRandom(Registry& registry) {
-  for (const char* type : {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"})
+  for (const char* type :
+       {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"})
     registry.Add<Random>(type, {.takes_halves = true, .is_random = true});
   registry.Add<Multinomial>("Multinomial", {.is_random = true});
   registry.Add<Dropout>("Dropout", {.is_random = true});

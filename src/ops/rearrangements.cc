@@ -18,7 +18,9 @@ struct Blocks {
   bool channels_first;
 
   explicit Blocks(const Node& node)
-      : size(node.Int("blocksize")), to_space(node.type == "DepthToSpace"), channels_first(node.Text("mode", "DCR") == "CRD") {
+      : size(node.Int("blocksize")),
+        to_space(node.type == "DepthToSpace"),
+        channels_first(node.Text("mode", "DCR") == "CRD") {
     if (size <= 0) Node::RefuseAttribute("blocksize", "must be positive");
   }
   void Infer(Inputs in, Outputs out) const {
@@ -27,8 +29,10 @@ struct Blocks {
     for (size_t axis = 1; axis < 4; ++axis) {
       Dim& dim = out[0].shape[axis];
       const Dim factor = axis == 1 ? Dim(size) * size : size;
-      const std::optional<Dim> result = (axis == 1) == to_space ? Dim::Quotient(dim, factor) : dim * factor;
-      if (!result && dim.is_concrete()) throw DataError("{} does not divide into blocks of {}", in[0], size);
+      const std::optional<Dim> result =
+          (axis == 1) == to_space ? Dim::Quotient(dim, factor) : dim * factor;
+      if (!result && dim.is_concrete())
+        throw DataError("{} does not divide into blocks of {}", in[0], size);
       dim = result ? *result : Dim::Unknown();
     }
   }
@@ -71,10 +75,14 @@ struct ReverseSequence {
     const int64_t steps = in[0].shape[1 - batch_axis].value();
     const size_t bytes = in[0].bytes() / in[0].count(0, 2);
     for (size_t item = 0; item < lengths.size(); ++item) {
-      if (lengths[item] < 0 || lengths[item] > steps) throw DataError("the length {} is outside 0 to {}", lengths[item], steps);
-      const auto at = [&](int64_t t) { return (batch_axis == 0 ? item * steps + t : t * lengths.size() + item) * bytes; };
+      if (lengths[item] < 0 || lengths[item] > steps)
+        throw DataError("the length {} is outside 0 to {}", lengths[item], steps);
+      const auto at = [&](int64_t t) {
+        return (batch_axis == 0 ? item * steps + t : t * lengths.size() + item) * bytes;
+      };
       for (int64_t t = 0; t < steps; ++t)
-        std::memcpy(out[0].data + at(t), in[0].data + at(t < lengths[item] ? lengths[item] - 1 - t : t), bytes);
+        std::memcpy(out[0].data + at(t),
+                    in[0].data + at(t < lengths[item] ? lengths[item] - 1 - t : t), bytes);
     }
   }
 };
@@ -92,8 +100,10 @@ struct Col2Im {
     Agreed(std::ssize(space), std::ssize(taps), "the ranks of the image and the block");
     if (space.empty()) throw DataError("the image has no axes");
     Agreed(Count(windows.Steps(space, taps)), in[0].shape[2], "the numbers of windows and columns");
-    const std::optional<Dim> channels = Dim::Quotient(in[0].shape[1], Count(Shape(taps.begin(), taps.end())));
-    if (!channels && in[0].shape[1].is_concrete()) throw DataError("{} does not hold whole blocks", in[0]);
+    const std::optional<Dim> channels =
+        Dim::Quotient(in[0].shape[1], Count(Shape(taps.begin(), taps.end())));
+    if (!channels && in[0].shape[1].is_concrete())
+      throw DataError("{} does not hold whole blocks", in[0]);
     out[0].Set(DType::kFloat32, {in[0].shape[0], channels ? *channels : Dim::Unknown()});
     out[0].shape.insert(out[0].shape.end(), space.begin(), space.end());
   }
@@ -107,7 +117,8 @@ struct Col2Im {
       float* image = out[0].as<float>() + plane * (out[0].count() / planes);
       kernels::WindowWalk walk(axes, 0);
       for (size_t column = 0; column < columns; ++column, walk.Next())
-        walk.ForEachTap([&](int64_t pixel, int64_t tap) { image[pixel] += x[tap * columns + column]; });
+        walk.ForEachTap(
+            [&](int64_t pixel, int64_t tap) { image[pixel] += x[tap * columns + column]; });
     });
   }
 };
@@ -119,7 +130,8 @@ struct Patches {
   Sizes taps;
 
   explicit Patches(const Node& node) : windows(node, /*transposed=*/false) {
-    for (const int64_t size : node.Get<std::vector<int64_t>>("kernel_shape", {})) taps.push_back(size);
+    for (const int64_t size : node.Get<std::vector<int64_t>>("kernel_shape", {}))
+      taps.push_back(size);
   }
   void Infer(Inputs in, Outputs out) const {
     RequireRank(in[0], taps.size() + 2, taps.size() + 2);
@@ -134,15 +146,18 @@ struct Patches {
     const kernels::WindowAxes axes = windows.Axes(ImageShape::Of(in[0], true).space, taps);
     const size_t channels = in[0].shape.back().value();
     const size_t width = out[0].shape.back().value();
-    threads.ParallelRanges(out[0].count() / width, kElementGrain / width, [&](size_t first, size_t end) {
-      std::fill(out[0].data + first * width, out[0].data + end * width, in.Find(1) != nullptr ? *in[1].data : std::byte());
-      kernels::WindowWalk walk(axes, first);
-      for (size_t row = first; row < end; ++row, walk.Next()) {
-        walk.ForEachTap([&](int64_t pixel, int64_t tap) {
-          std::memcpy(out[0].data + row * width + tap * channels, in[0].data + pixel * channels, channels);
-        });
-      }
-    });
+    threads.ParallelRanges(out[0].count() / width, kElementGrain / width,
+                           [&](size_t first, size_t end) {
+                             std::fill(out[0].data + first * width, out[0].data + end * width,
+                                       in.Find(1) != nullptr ? *in[1].data : std::byte());
+                             kernels::WindowWalk walk(axes, first);
+                             for (size_t row = first; row < end; ++row, walk.Next()) {
+                               walk.ForEachTap([&](int64_t pixel, int64_t tap) {
+                                 std::memcpy(out[0].data + row * width + tap * channels,
+                                             in[0].data + pixel * channels, channels);
+                               });
+                             }
+                           });
   }
 };
 

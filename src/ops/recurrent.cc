@@ -13,19 +13,35 @@ namespace ingot {
 namespace {
 
 using Floats = std::vector<float>;
-enum Input : size_t { kX, kInputWeights, kStateWeights, kBias, kLengths, kFirstState, kFirstCell, kPeepholes };
+enum Input : size_t {
+  kX,
+  kInputWeights,
+  kStateWeights,
+  kBias,
+  kLengths,
+  kFirstState,
+  kFirstCell,
+  kPeepholes
+};
 
 // An activation, as the attributes name it.
 class Squash {
  public:
   // Takes what it needs from the front of the two lists.
-  Squash(std::string name, std::span<const float>& alphas, std::span<const float>& betas, float clip)
+  Squash(std::string name, std::span<const float>& alphas, std::span<const float>& betas,
+         float clip)
       : name_(std::move(name)), clip_(clip) {
-    static const std::map<std::string, Floats> kDefaults = {
-        {"Relu", {}},           {"Tanh", {}},           {"Sigmoid", {}},
-        {"Softsign", {}},       {"Softplus", {}},       {"Elu", {1}},
-        {"LeakyRelu", {0.01f}}, {"ThresholdedRelu", {1}}, {"HardSigmoid", {0.2f, 0.5f}},
-        {"Affine", {1, 0}},     {"ScaledTanh", {1, 1}}};
+    static const std::map<std::string, Floats> kDefaults = {{"Relu", {}},
+                                                            {"Tanh", {}},
+                                                            {"Sigmoid", {}},
+                                                            {"Softsign", {}},
+                                                            {"Softplus", {}},
+                                                            {"Elu", {1}},
+                                                            {"LeakyRelu", {0.01f}},
+                                                            {"ThresholdedRelu", {1}},
+                                                            {"HardSigmoid", {0.2f, 0.5f}},
+                                                            {"Affine", {1, 0}},
+                                                            {"ScaledTanh", {1, 1}}};
     const auto found = kDefaults.find(name_);
     if (found == kDefaults.end()) throw DataError("the activation {:?} is not known", name_);
     const auto take = [](std::span<const float>& list, float fallback) {
@@ -36,7 +52,8 @@ class Squash {
   }
 
   void operator()(float* x, size_t count, bool clips = true) const {
-    if (clips && clip_ < INFINITY) std::transform(x, x + count, x, [&](float v) { return std::clamp(v, -clip_, clip_); });
+    if (clips && clip_ < INFINITY)
+      std::transform(x, x + count, x, [&](float v) { return std::clamp(v, -clip_, clip_); });
     if (name_ == "Sigmoid") return kernels::Activate(kernels::Activation::kSigmoid, {x, count}, x);
     if (name_ == "Tanh") return kernels::Activate(kernels::Activation::kTanh, {x, count}, x);
     std::transform(x, x + count, x, [&](float v) { return Rare(v); });
@@ -62,7 +79,8 @@ class Squash {
 // Rows of weights, packed once for all steps.
 class Projection {
  public:
-  Projection(Threads& threads, const float* weights, const float* bias, size_t channels, size_t columns)
+  Projection(Threads& threads, const float* weights, const float* bias, size_t channels,
+             size_t columns)
       : layout_(Compute::kFp32, channels, columns), packed_(buffer_.Reserve(layout_.bytes)) {
     kernels::PackWeights(threads, layout_, {weights, channels, 1, bias}, packed_);
   }
@@ -87,22 +105,28 @@ struct Recurrent {
   std::vector<Squash> squashes;
 
   explicit Recurrent(const Node& node)
-      : gates(node.type == "RNN" ? 1 : node.type == "GRU" ? 3 : 4),
+      : gates(node.type == "RNN"   ? 1
+              : node.type == "GRU" ? 3
+                                   : 4),
         direction(node.Text("direction", "forward")),
         directions(direction == "bidirectional" ? 2 : 1),
         batch_first(node.Int("layout", 0) != 0),
         resets_late(node.Int("linear_before_reset", 0) != 0),
         couples_gates(node.Int("input_forget", 0) != 0) {
     using Names = std::vector<std::string>;
-    const Names usual = gates == 1 ? Names{"Tanh"} : gates == 3 ? Names{"Sigmoid", "Tanh"} : Names{"Sigmoid", "Tanh", "Tanh"};
+    const Names usual = gates == 1   ? Names{"Tanh"}
+                        : gates == 3 ? Names{"Sigmoid", "Tanh"}
+                                     : Names{"Sigmoid", "Tanh", "Tanh"};
     const auto names = node.Get<Names>("activations", usual);
     const auto all_alphas = node.Get<Floats>("activation_alpha", Floats());
     const auto all_betas = node.Get<Floats>("activation_beta", Floats());
-    if (names.empty() || names.size() % usual.size() != 0) Node::RefuseAttribute("activations", "has the wrong length");
+    if (names.empty() || names.size() % usual.size() != 0)
+      Node::RefuseAttribute("activations", "has the wrong length");
     std::span<const float> alphas = all_alphas;
     std::span<const float> betas = all_betas;
     for (size_t i = 0; i < directions * usual.size(); ++i)
-      squashes.emplace_back(names[i % names.size()], alphas, betas, std::abs(node.Float("clip", INFINITY)));
+      squashes.emplace_back(names[i % names.size()], alphas, betas,
+                            std::abs(node.Float("clip", INFINITY)));
   }
 
   void Infer(Inputs in, Outputs out) const {
@@ -113,15 +137,23 @@ struct Recurrent {
     const Dim ways = static_cast<int64_t>(directions);
     const Dim width = size * static_cast<int64_t>(gates);
     const Shape state = batch_first ? Shape{batch, ways, size} : Shape{ways, batch, size};
-    const std::array<Shape, 8> expected{in[kX].shape, {ways, width, in[kX].shape[2]}, {ways, width, size}, {ways, width * 2},
-                                        {batch}, state, state, {ways, size * 3}};
+    const std::array<Shape, 8> expected{in[kX].shape,
+                                        {ways, width, in[kX].shape[2]},
+                                        {ways, width, size},
+                                        {ways, width * 2},
+                                        {batch},
+                                        state,
+                                        state,
+                                        {ways, size * 3}};
     for (size_t i = 0; i < expected.size(); ++i) {
       if (in.Find(i) == nullptr) continue;
       i == kLengths ? RequireIndices(in[i]) : RequireFloat32(in[i]);
       RequireRank(in[i], expected[i].size(), expected[i].size());
-      for (size_t axis = 0; axis < in[i].rank(); ++axis) Agreed(in[i].shape[axis], expected[i][axis], "the sizes of the inputs");
+      for (size_t axis = 0; axis < in[i].rank(); ++axis)
+        Agreed(in[i].shape[axis], expected[i][axis], "the sizes of the inputs");
     }
-    out[0].Set(DType::kFloat32, batch_first ? Shape{batch, steps, ways, size} : Shape{steps, ways, batch, size});
+    out[0].Set(DType::kFloat32,
+               batch_first ? Shape{batch, steps, ways, size} : Shape{steps, ways, batch, size});
     for (size_t i = 1; i < (gates == 4 ? 3 : 2); ++i) {
       if (out.Find(i) != nullptr) out[i].Set(DType::kFloat32, state);
     }
@@ -142,15 +174,18 @@ class Pass {
         batch_(in[kX].size(layer.batch_first ? 0 : 1)),
         size_(in[kStateWeights].size(2)),
         width_(size_ * layer.gates),
-        lengths_(in.Find(kLengths) != nullptr ? IntsOf(in[kLengths]) : Sizes(batch_, static_cast<int64_t>(steps_))),
+        lengths_(in.Find(kLengths) != nullptr ? IntsOf(in[kLengths])
+                                              : Sizes(batch_, static_cast<int64_t>(steps_))),
         squashes_(&layer.squashes[way * layer.squashes.size() / layer.directions]),
         state_(Initial(kFirstState)),
         cell_(Initial(kFirstCell)) {
     for (const int64_t length : lengths_) {
-      if (length < 0 || std::cmp_greater(length, steps_)) throw DataError("the length {} is outside 0 to {}", length, steps_);
+      if (length < 0 || std::cmp_greater(length, steps_))
+        throw DataError("the length {} is outside 0 to {}", length, steps_);
     }
     const size_t channels = in[kX].size(2);
-    Projection(threads, Share(kInputWeights), Share(kBias), channels, width_).Apply(threads, in[kX].as<float>(), steps_ * batch_, given_);
+    Projection(threads, Share(kInputWeights), Share(kBias), channels, width_)
+        .Apply(threads, in[kX].as<float>(), steps_ * batch_, given_);
   }
 
   void Run(Outputs out) {
@@ -159,7 +194,9 @@ class Pass {
     const float* bias = Share(kBias) != nullptr ? Share(kBias) + width_ : nullptr;
     const Projection first(threads_, Share(kStateWeights), bias, size_, early);
     std::optional<Projection> second;
-    if (early < width_) second.emplace(threads_, Share(kStateWeights) + early * size_, bias != nullptr ? bias + early : nullptr, size_, size_);
+    if (early < width_)
+      second.emplace(threads_, Share(kStateWeights) + early * size_,
+                     bias != nullptr ? bias + early : nullptr, size_, size_);
     Floats recurred;
     for (size_t turn = 0; turn < steps_; ++turn) {
       first.Apply(threads_, state_.data(), batch_, recurred);
@@ -167,26 +204,33 @@ class Pass {
         const bool has_ended = std::cmp_greater_equal(turn, lengths_[item]);
         const bool reverses = way_ == 1 || layer_.direction == "reverse";
         const size_t step = reverses && !has_ended ? lengths_[item] - 1 - turn : turn;
-        float* y = out[0].as<float>() + size_ * (layer_.batch_first ? (item * steps_ + step) * layer_.directions + way_
-                                                                    : (step * layer_.directions + way_) * batch_ + item);
+        float* y = out[0].as<float>() +
+                   size_ * (layer_.batch_first ? (item * steps_ + step) * layer_.directions + way_
+                                               : (step * layer_.directions + way_) * batch_ + item);
         std::fill_n(y, size_, 0);
         if (has_ended) continue;
-        float* gates = &given_[width_ * (layer_.batch_first ? item * steps_ + step : step * batch_ + item)];
+        float* gates =
+            &given_[width_ * (layer_.batch_first ? item * steps_ + step : step * batch_ + item)];
         Advance(gates, &recurred[item * early], item, second ? &*second : nullptr);
         std::copy_n(&state_[item * size_], size_, y);
       }
     }
     for (size_t i = 1; i < 3; ++i) {
       for (size_t item = 0; item < batch_ && out.Find(i) != nullptr; ++item)
-        std::copy_n(&(i == 1 ? state_ : cell_)[item * size_], size_, out[i].as<float>() + StatePlace(item));
+        std::copy_n(&(i == 1 ? state_ : cell_)[item * size_], size_,
+                    out[i].as<float>() + StatePlace(item));
     }
   }
 
  private:
   const float* Share(Input input) const {
-    return in_.Find(input) != nullptr ? in_[input].as<float>() + way_ * in_[input].count() / layer_.directions : nullptr;
+    return in_.Find(input) != nullptr
+               ? in_[input].as<float>() + way_ * in_[input].count() / layer_.directions
+               : nullptr;
   }
-  size_t StatePlace(size_t item) const { return size_ * (layer_.batch_first ? item * layer_.directions + way_ : way_ * batch_ + item); }
+  size_t StatePlace(size_t item) const {
+    return size_ * (layer_.batch_first ? item * layer_.directions + way_ : way_ * batch_ + item);
+  }
   Floats Initial(Input input) const {
     Floats values(batch_ * size_);
     for (size_t item = 0; item < batch_ && in_.Find(input) != nullptr; ++item)
@@ -203,7 +247,8 @@ class Pass {
     if (layer_.gates == 1) return void(std::copy_n(gates, size_, state));
     float* reset = gates + size_;
     float* fresh = gates + 2 * size_;
-    for (size_t i = 0; i < size_; ++i) reset[i] *= late != nullptr ? state[i] : recurred[2 * size_ + i];
+    for (size_t i = 0; i < size_; ++i)
+      reset[i] *= late != nullptr ? state[i] : recurred[2 * size_ + i];
     if (late != nullptr) late->Apply(threads_, reset, 1, scratch_);
     for (size_t i = 0; i < size_; ++i) fresh[i] += late != nullptr ? scratch_[i] : reset[i];
     squashes_[1](fresh, size_);
@@ -215,7 +260,8 @@ class Pass {
     const float* peepholes = Share(kPeepholes);
     const auto open = [&](size_t gate) {
       float* values = gates + gate * size_;
-      for (size_t i = 0; i < size_ && peepholes != nullptr; ++i) values[i] += peepholes[gate * size_ + i] * cell[i];
+      for (size_t i = 0; i < size_ && peepholes != nullptr; ++i)
+        values[i] += peepholes[gate * size_ + i] * cell[i];
       squashes_[0](values, size_);
       return values;
     };
@@ -223,7 +269,8 @@ class Pass {
     const float* forget = open(2);
     float* fresh = gates + 3 * size_;
     squashes_[1](fresh, size_);
-    for (size_t i = 0; i < size_; ++i) cell[i] = (layer_.couples_gates ? 1 - input[i] : forget[i]) * cell[i] + input[i] * fresh[i];
+    for (size_t i = 0; i < size_; ++i)
+      cell[i] = (layer_.couples_gates ? 1 - input[i] : forget[i]) * cell[i] + input[i] * fresh[i];
     const float* output = open(1);
     std::copy_n(cell, size_, state);
     squashes_[2](state, size_, /*clips=*/false);
@@ -242,7 +289,9 @@ class Pass {
 };
 
 void Recurrent::Run(Threads& threads, Inputs in, Outputs out) const {
-  threads.ParallelFor(directions, [&](size_t way) { Pass(*this, directions == 1 ? threads : CallingThread(), in, way).Run(out); });
+  threads.ParallelFor(directions, [&](size_t way) {
+    Pass(*this, directions == 1 ? threads : CallingThread(), in, way).Run(out);
+  });
 }
 
 }  // namespace

@@ -11,7 +11,8 @@
 namespace ingot {
 namespace {
 
-// A reducer has the total of no elements, ways to add one and to join two totals, and the result of a total.
+// A reducer has the total of no elements, ways to add one and to join two totals, and the result of
+// a total.
 struct Sum {
   template <class T>
   static T Start() {
@@ -118,16 +119,21 @@ struct Reduce {
     const size_t lines = in[0].count(0, leading);
     const size_t read = in[0].count() / lines;
     const size_t written = out[0].count() / lines;
-    threads.ParallelRanges(lines, kElementGrain / std::max<size_t>(read, 1), [&](size_t first, size_t end) {
-      Operand part{Stored(in[0].dtype), {static_cast<int64_t>(end - first)}, in[0].data + first * read * ByteSize(in[0].dtype)};
-      Operand kept{part.dtype, part.shape, out[0].data + first * written * ByteSize(part.dtype)};
-      for (size_t axis = leading; axis < reduced.size(); ++axis) {
-        part.shape.push_back(in[0].shape[axis]);
-        kept.shape.push_back(reduced[axis] ? 1 : in[0].shape[axis]);
-      }
-      ReduceInto(part, kept);
-    });
-    for (size_t i = 0; out[0].dtype == DType::kBool && i < out[0].count(); ++i) out[0].as<uint8_t>()[i] &= 1;
+    threads.ParallelRanges(lines, kElementGrain / std::max<size_t>(read, 1),
+                           [&](size_t first, size_t end) {
+                             Operand part{Stored(in[0].dtype),
+                                          {static_cast<int64_t>(end - first)},
+                                          in[0].data + first * read * ByteSize(in[0].dtype)};
+                             Operand kept{part.dtype, part.shape,
+                                          out[0].data + first * written * ByteSize(part.dtype)};
+                             for (size_t axis = leading; axis < reduced.size(); ++axis) {
+                               part.shape.push_back(in[0].shape[axis]);
+                               kept.shape.push_back(reduced[axis] ? 1 : in[0].shape[axis]);
+                             }
+                             ReduceInto(part, kept);
+                           });
+    for (size_t i = 0; out[0].dtype == DType::kBool && i < out[0].count(); ++i)
+      out[0].as<uint8_t>()[i] &= 1;
   }
 
   static void ReduceInto(const Operand& in, const Operand& kept) {
@@ -147,7 +153,9 @@ struct Reduce {
         }
       });
       const auto count = static_cast<int64_t>(in.count() / totals.size());
-      std::ranges::transform(totals, kept.as<T>(), [&](Total total) { return static_cast<T>(Reducer::Finish(total, count)); });
+      std::ranges::transform(totals, kept.as<T>(), [&](Total total) {
+        return static_cast<T>(Reducer::Finish(total, count));
+      });
     });
   }
 };
@@ -204,7 +212,9 @@ struct Cumulative {
   bool reverse;
 
   explicit Cumulative(const Node& node)
-      : multiplies(node.type == "CumProd"), exclusive(node.Int("exclusive", 0) != 0), reverse(node.Int("reverse", 0) != 0) {}
+      : multiplies(node.type == "CumProd"),
+        exclusive(node.Int("exclusive", 0) != 0),
+        reverse(node.Int("reverse", 0) != 0) {}
   void Infer(Inputs in, Outputs out) const {
     VisitNumber(in[0].dtype, [](auto) {});
     Agreed(Count(in[1].shape), 1, "the size of the axis and 1");

@@ -27,9 +27,11 @@ class Merger {
   }
 
   // Merges `count` updates from the element `from` on into the output from the element `to` on.
-  void Merge(const Operand& updates, size_t from, size_t count, const Operand& out, size_t to) const {
+  void Merge(const Operand& updates, size_t from, size_t count, const Operand& out,
+             size_t to) const {
     const size_t unit = ByteSize(out.dtype);
-    if (kind_ == "none") return void(std::memcpy(out.data + to * unit, updates.data + from * unit, count * unit));
+    if (kind_ == "none")
+      return void(std::memcpy(out.data + to * unit, updates.data + from * unit, count * unit));
     VisitNumber(out.dtype, [&]<class T>(T) {
       T* target = out.as<T>() + to;
       std::transform(target, target + count, updates.as<T>() + from, target, [&](T a, T b) -> T {
@@ -67,7 +69,8 @@ struct ScatterElements {
     ForEachStretch(CallingThread(), in[1].sizes(), {&strides, 1}, [&](const Stretch& stretch) {
       for (int64_t i = 0; i < stretch.length; ++i) {
         const size_t index = IndexAt(in[1], stretch.position + i, in[0].size(along));
-        merger.Merge(in[2], stretch.position + i, 1, out[0], stretch.offsets[0] + i * stretch.steps[0] + index * stride);
+        merger.Merge(in[2], stretch.position + i, 1, out[0],
+                     stretch.offsets[0] + i * stretch.steps[0] + index * stride);
       }
     });
   }
@@ -93,7 +96,8 @@ struct ScatterND {
     const size_t inner = in[0].count(depth, in[0].rank());
     for (size_t pick = 0, picks = in[1].count(0, in[1].rank() - 1); pick < picks; ++pick) {
       size_t row = 0;
-      for (size_t d = 0; d < depth; ++d) row = row * in[0].size(d) + IndexAt(in[1], pick * depth + d, in[0].size(d));
+      for (size_t d = 0; d < depth; ++d)
+        row = row * in[0].size(d) + IndexAt(in[1], pick * depth + d, in[0].size(d));
       merger.Merge(in[2], pick * inner, inner, out[0], row * inner);
     }
   }
@@ -104,14 +108,16 @@ struct TensorScatter {
   int64_t axis;
   bool circular;
 
-  explicit TensorScatter(const Node& node) : axis(node.Int("axis", -2)), circular(node.Text("mode", "linear") == "circular") {}
+  explicit TensorScatter(const Node& node)
+      : axis(node.Int("axis", -2)), circular(node.Text("mode", "linear") == "circular") {}
   void Infer(Inputs in, Outputs out) const {
     RequireSameType(in[0], in[1]);
     RequireRank(in[1], in[0].rank(), in[0].rank());
     const size_t along = Axis(axis, in[0].rank());
     if (along == 0) Node::RefuseAttribute("axis", "must not be the batch's");
     for (size_t a = 0; a < in[0].rank(); ++a) {
-      if (a != along) Agreed(in[0].shape[a], in[1].shape[a], "the sizes of the cache and the update");
+      if (a != along)
+        Agreed(in[0].shape[a], in[1].shape[a], "the sizes of the cache and the update");
     }
     if (in.Find(2) != nullptr) Agreed(Count(in[2].shape), in[0].shape[0], "the batch sizes");
     out[0].Set(in[0].dtype, in[0].shape);
@@ -128,7 +134,8 @@ struct TensorScatter {
       if (first < 0 || (!circular && first + written > size))
         throw DataError("{} places from {} on are outside a cache of {}", written, first, size);
       for (size_t i = 0; i < written; ++i) {
-        std::memcpy(out[0].data + (line * size + (first + i) % size) * bytes, in[1].data + (line * written + i) * bytes, bytes);
+        std::memcpy(out[0].data + (line * size + (first + i) % size) * bytes,
+                    in[1].data + (line * written + i) * bytes, bytes);
       }
     }
   }

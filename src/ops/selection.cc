@@ -24,7 +24,8 @@ struct TopK {
   int64_t axis;
   bool largest;
 
-  explicit TopK(const Node& node) : axis(node.Int("axis", -1)), largest(node.Int("largest", 1) != 0) {
+  explicit TopK(const Node& node)
+      : axis(node.Int("axis", -1)), largest(node.Int("largest", 1) != 0) {
     if (node.opset < 10) listed = node.Int("k");
   }
   void Infer(Inputs in, Outputs out) const {
@@ -33,7 +34,8 @@ struct TopK {
     const Dim count = listed ? *listed : DimsOf(in[1])[0];
     Shape shape = in[0].shape;
     Dim& size = shape[Axis(axis, shape.size())];
-    if (count.Most() < 0 || count.Least() > size.Most()) throw DataError("cannot take {} of {}", count, size);
+    if (count.Most() < 0 || count.Least() > size.Most())
+      throw DataError("cannot take {} of {}", count, size);
     size = count;
     out[0].Set(in[0].dtype, shape);
     if (out.Find(1) != nullptr) out[1].Set(DType::kInt64, shape);
@@ -44,27 +46,32 @@ struct TopK {
     const size_t count = out[0].size(along);
     const size_t inner = in[0].count(along + 1, in[0].rank());
     VisitNumber(in[0].dtype, [&]<class T>(T) {
-      threads.ParallelRanges(in[0].count() / size, kElementGrain / size, [&](size_t first, size_t end) {
-        std::vector<std::pair<T, int64_t>> entries(size);
-        for (size_t line = first; line < end; ++line) {
-          const T* x = in[0].as<T>() + line / inner * inner * size + line % inner;
-          for (size_t i = 0; i < size; ++i) entries[i] = {x[i * inner], i};
-          std::partial_sort(entries.begin(), entries.begin() + count, entries.end(), [&](auto a, auto b) {
-            if (Before(a.first, b.first)) return !largest;
-            return Before(b.first, a.first) ? largest : a.second < b.second;
+      threads.ParallelRanges(
+          in[0].count() / size, kElementGrain / size, [&](size_t first, size_t end) {
+            std::vector<std::pair<T, int64_t>> entries(size);
+            for (size_t line = first; line < end; ++line) {
+              const T* x = in[0].as<T>() + line / inner * inner * size + line % inner;
+              for (size_t i = 0; i < size; ++i) entries[i] = {x[i * inner], i};
+              std::partial_sort(entries.begin(), entries.begin() + count, entries.end(),
+                                [&](auto a, auto b) {
+                                  if (Before(a.first, b.first)) return !largest;
+                                  return Before(b.first, a.first) ? largest : a.second < b.second;
+                                });
+              for (size_t i = 0, at = line / inner * inner * count + line % inner; i < count;
+                   ++i, at += inner) {
+                out[0].as<T>()[at] = entries[i].first;
+                if (out.Find(1) != nullptr) out[1].as<int64_t>()[at] = entries[i].second;
+              }
+            }
           });
-          for (size_t i = 0, at = line / inner * inner * count + line % inner; i < count; ++i, at += inner) {
-            out[0].as<T>()[at] = entries[i].first;
-            if (out.Find(1) != nullptr) out[1].as<int64_t>()[at] = entries[i].second;
-          }
-        }
-      });
     });
   }
 };
 
 struct NonZero {
-  void Infer(Inputs in, Outputs out) const { out[0].Set(DType::kInt64, {std::ssize(in[0].shape), Dim::Unknown()}); }
+  void Infer(Inputs in, Outputs out) const {
+    out[0].Set(DType::kInt64, {std::ssize(in[0].shape), Dim::Unknown()});
+  }
   std::vector<Tensor> Make(Threads&, Inputs in) const {
     const Tensor flags = Converted(in[0].View(), DType::kBool);
     const auto set = flags.elements<uint8_t>();
@@ -81,7 +88,8 @@ struct NonZero {
   }
 };
 
-// Outputs: the distinct slices, where each first is, which each of the input's is, and their counts.
+// Outputs: the distinct slices, where each first is, which each of the input's is, and their
+// counts.
 struct Unique {
   std::optional<int64_t> axis;
   bool sorted;
@@ -106,7 +114,9 @@ struct Unique {
     const auto compare = [&]<class T>(T) {
       before = [data = x.as<T>()](size_t a, size_t b) { return Before(data[a], data[b]); };
     };
-    x.dtype == DType::kString ? compare(StringElement()) : VisitNumber(x.dtype == DType::kBool ? DType::kUint8 : x.dtype, compare);
+    x.dtype == DType::kString
+        ? compare(StringElement())
+        : VisitNumber(x.dtype == DType::kBool ? DType::kUint8 : x.dtype, compare);
     const auto slice_before = [&, count = x.count()](int64_t a, int64_t b) {
       for (size_t first = 0; first < count; first += size * inner) {
         for (size_t at = first; at < first + inner; ++at) {
@@ -140,8 +150,8 @@ struct Unique {
       counts.push_back(std::ssize(group));
     }
     const Node gather{"Gather", {}, {0}, {{"axis", axis.value_or(0)}}};
-    return {Evaluate(threads, gather, std::array{x.View(), IntVector(firsts)})[0], IntVector(firsts),
-            IntVector(which), IntVector(counts)};
+    return {Evaluate(threads, gather, std::array{x.View(), IntVector(firsts)})[0],
+            IntVector(firsts), IntVector(which), IntVector(counts)};
   }
 };
 
@@ -154,7 +164,8 @@ struct OneHot {
     Agreed(Count(in[1].shape), 1, "the size of the depth and 1");
     Agreed(Count(in[2].shape), 2, "the size of the values and 2");
     Dim depth = in[1].symbolic != nullptr ? (*in[1].symbolic)[0] : Dim::Unknown();
-    if (in[1].data != nullptr) depth = Converted(in[1].View(), DType::kInt64).elements<int64_t>()[0];
+    if (in[1].data != nullptr)
+      depth = Converted(in[1].View(), DType::kInt64).elements<int64_t>()[0];
     if (depth.Most() < 0) throw DataError("the depth {} is negative", depth);
     out[0].Set(in[2].dtype, in[0].shape);
     out[0].shape.insert(out[0].shape.begin() + Axis(axis, in[0].rank() + 1), depth);
@@ -169,7 +180,8 @@ struct OneHot {
       for (size_t i = 0; i < in[0].count(); ++i) {
         int64_t index = indices.elements<int64_t>()[i];
         if (index < 0 && wraps) index += depth;
-        if (index >= 0 && index < depth) out[0].as<T>()[(i / inner * depth + index) * inner + i % inner] = in[2].as<T>()[1];
+        if (index >= 0 && index < depth)
+          out[0].as<T>()[(i / inner * depth + index) * inner + i % inner] = in[2].as<T>()[1];
       }
     });
   }

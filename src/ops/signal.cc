@@ -19,9 +19,12 @@ class Fourier {
  public:
   Fourier(size_t length, bool inverse) : roots_(length) {
     for (size_t k = 0; k < length; ++k)
-      roots_[k] = std::polar(1.0, (inverse ? 2 : -2) * std::numbers::pi * static_cast<double>(k) / static_cast<double>(length));
+      roots_[k] = std::polar(1.0, (inverse ? 2 : -2) * std::numbers::pi * static_cast<double>(k) /
+                                      static_cast<double>(length));
   }
-  void operator()(const Line& in, Line& out) const { Transform(in.data(), 1, roots_.size(), out.data()); }
+  void operator()(const Line& in, Line& out) const {
+    Transform(in.data(), 1, roots_.size(), out.data());
+  }
 
  private:
   void Transform(const Complex* in, size_t stride, size_t length, Complex* out) const {
@@ -29,7 +32,8 @@ class Fourier {
     size_t factor = 2;
     while (length % factor != 0) factor = factor * factor > length ? length : factor + 1;
     const size_t part = length / factor;
-    for (size_t r = 0; r < factor; ++r) Transform(in + r * stride, stride * factor, part, out + r * part);
+    for (size_t r = 0; r < factor; ++r)
+      Transform(in + r * stride, stride * factor, part, out + r * part);
     absl::InlinedVector<Complex, 8> column(factor);
     for (size_t k = 0; k < part; ++k) {
       for (size_t r = 0; r < factor; ++r) column[r] = out[r * part + k];
@@ -48,20 +52,23 @@ class Fourier {
 void RequireSignal(const Operand& x, size_t least_rank, size_t most_rank) {
   VisitReal(x.dtype, [](auto) {});
   RequireRank(x, least_rank, most_rank);
-  if (Differ(x.shape.back(), 1) && Differ(x.shape.back(), 2)) throw DataError("the last axis of {} must be of size 1 or 2", x);
+  if (Differ(x.shape.back(), 1) && Differ(x.shape.back(), 2))
+    throw DataError("the last axis of {} must be of size 1 or 2", x);
 }
 
 Line NumbersOf(const Operand& x) {
   const Tensor wide = Converted(x.View(), DType::kFloat64);
   const auto parts = wide.elements<double>();
   Line numbers;
-  for (size_t i = 0, step = x.shape.back().value(); i < parts.size(); i += step) numbers.emplace_back(parts[i], step == 2 ? parts[i + 1] : 0);
+  for (size_t i = 0, step = x.shape.back().value(); i < parts.size(); i += step)
+    numbers.emplace_back(parts[i], step == 2 ? parts[i + 1] : 0);
   return numbers;
 }
 
 void Put(Complex number, const Operand& out, size_t index) {
   const size_t parts = out.shape.back().value();
-  Convert(DType::kFloat64, &number, parts, out.dtype, out.data + index * parts * ByteSize(out.dtype));
+  Convert(DType::kFloat64, &number, parts, out.dtype,
+          out.data + index * parts * ByteSize(out.dtype));
 }
 
 Dim PositiveScalar(const Operand& given, std::string_view what) {
@@ -71,7 +78,9 @@ Dim PositiveScalar(const Operand& given, std::string_view what) {
   return number;
 }
 
-Dim HalfSpectrum(const Dim& length) { return length.is_concrete() ? length.value() / 2 + 1 : Dim::Unknown(); }
+Dim HalfSpectrum(const Dim& length) {
+  return length.is_concrete() ? length.value() / 2 + 1 : Dim::Unknown();
+}
 
 struct Dft {
   int64_t listed_axis;
@@ -79,7 +88,9 @@ struct Dft {
   bool one_sided;
 
   explicit Dft(const Node& node)
-      : listed_axis(node.Int("axis", node.opset < 20 ? 1 : -2)), inverse(node.Int("inverse", 0) != 0), one_sided(node.Int("onesided", 0) != 0) {}
+      : listed_axis(node.Int("axis", node.opset < 20 ? 1 : -2)),
+        inverse(node.Int("inverse", 0) != 0),
+        one_sided(node.Int("onesided", 0) != 0) {}
   size_t Along(Inputs in) const {
     if (in.Find(2) != nullptr) Agreed(Count(in[2].shape), 1, "the size of the axis and 1");
     const size_t along = Axis(in.Find(2) != nullptr ? IntsOf(in[2])[0] : listed_axis, in[0].rank());
@@ -110,11 +121,14 @@ struct Dft {
     threads.ParallelFor(in[0].count(0, along) * inner, [&](size_t line) {
       Line signal(length);
       Line spectrum(length);
-      for (size_t i = 0; i < std::min(given, length); ++i) signal[i] = numbers[(line / inner * given + i) * inner + line % inner];
-      for (size_t i = length / 2 + 1; i < length && inverse && one_sided; ++i) signal[i] = std::conj(signal[length - i]);
+      for (size_t i = 0; i < std::min(given, length); ++i)
+        signal[i] = numbers[(line / inner * given + i) * inner + line % inner];
+      for (size_t i = length / 2 + 1; i < length && inverse && one_sided; ++i)
+        signal[i] = std::conj(signal[length - i]);
       fourier(signal, spectrum);
       for (size_t i = 0; i < wanted; ++i)
-        Put(spectrum[i] / static_cast<double>(inverse ? length : 1), out[0], (line / inner * wanted + i) * inner + line % inner);
+        Put(spectrum[i] / static_cast<double>(inverse ? length : 1), out[0],
+            (line / inner * wanted + i) * inner + line % inner);
     });
   }
 };
@@ -133,7 +147,9 @@ struct Stft {
   static Dim Length(Inputs in) {
     if (in.Find(3) == nullptr) return in.Find(2) != nullptr ? Count(in[2].shape) : in[0].shape[1];
     const Dim length = PositiveScalar(in[3], "the length of a frame");
-    return in.Find(2) != nullptr ? Agreed(Count(in[2].shape), length, "the lengths of the window and a frame") : length;
+    return in.Find(2) != nullptr
+               ? Agreed(Count(in[2].shape), length, "the lengths of the window and a frame")
+               : length;
   }
   void Infer(Inputs in, Outputs out) const {
     RequireSignal(Signal(in), 3, 3);
@@ -141,7 +157,8 @@ struct Stft {
     const Dim length = Length(in);
     const Dim spare = in[0].shape[1] + length * -1;
     if (spare.Most() < 0 || length == 0) throw DataError("{} has no frame of {}", in[0], length);
-    const Dim frames = spare.is_concrete() && step.is_concrete() ? spare.value() / step.value() + 1 : Dim::Unknown();
+    const Dim frames = spare.is_concrete() && step.is_concrete() ? spare.value() / step.value() + 1
+                                                                 : Dim::Unknown();
     out[0].Set(in[0].dtype, {in[0].shape[0], frames, one_sided ? HalfSpectrum(length) : length, 2});
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
@@ -149,44 +166,58 @@ struct Stft {
     const size_t step = IntsOf(in[1])[0];
     const size_t frames = out[0].size(1);
     const Line numbers = NumbersOf(Signal(in));
-    const Tensor window = in.Find(2) != nullptr ? Converted(in[2].View(), DType::kFloat64) : Tensor();
+    const Tensor window =
+        in.Find(2) != nullptr ? Converted(in[2].View(), DType::kFloat64) : Tensor();
     const Fourier fourier(length, /*inverse=*/false);
     threads.ParallelFor(out[0].count(0, 2), [&](size_t frame) {
       const Complex* first = &numbers[frame / frames * in[0].size(1) + frame % frames * step];
       Line signal(first, first + length);
       Line spectrum(length);
-      for (size_t i = 0; i < window.elements<double>().size(); ++i) signal[i] *= window.elements<double>()[i];
+      for (size_t i = 0; i < window.elements<double>().size(); ++i)
+        signal[i] *= window.elements<double>()[i];
       fourier(signal, spectrum);
-      for (size_t i = 0; i < out[0].size(2); ++i) Put(spectrum[i], out[0], frame * out[0].size(2) + i);
+      for (size_t i = 0; i < out[0].size(2); ++i)
+        Put(spectrum[i], out[0], frame * out[0].size(2) + i);
     });
   }
 };
 
-// Inputs: the number of bands, the transform's length, the sample rate, the lowest and highest hertz.
+// Inputs: the number of bands, the transform's length, the sample rate, the lowest and highest
+// hertz.
 struct MelWeightMatrix {
   DType dtype;
 
-  explicit MelWeightMatrix(const Node& node) : dtype(DTypeNumbered(node.Int("output_datatype", 1))) {}
+  explicit MelWeightMatrix(const Node& node)
+      : dtype(DTypeNumbered(node.Int("output_datatype", 1))) {}
   void Infer(Inputs in, Outputs out) const {
     PositiveScalar(in[2], "the sample rate");
-    out[0].Set(dtype, {HalfSpectrum(PositiveScalar(in[1], "the length")), PositiveScalar(in[0], "the number of bands")});
+    out[0].Set(dtype, {HalfSpectrum(PositiveScalar(in[1], "the length")),
+                       PositiveScalar(in[0], "the number of bands")});
   }
   void Run(Threads&, Inputs in, Outputs out) const {
     const size_t bands = out[0].size(1);
     const auto number = [&](size_t input) { return in[input].Number().value_or(NAN); };
     const auto mel = [](double hertz) { return 2595 * std::log10(1 + hertz / 700); };
     const auto bin = [&](size_t edge) {
-      const double place = mel(number(3)) + (mel(number(4)) - mel(number(3))) * static_cast<double>(edge) / static_cast<double>(bands + 2);
-      const double found = std::floor((number(1) + 1) * 700 * (std::pow(10, place / 2595) - 1) / number(2));
-      if (!(found >= 0 && found <= static_cast<double>(out[0].size(0)))) throw DataError("the edges lie outside the spectrum");
+      const double place = mel(number(3)) + (mel(number(4)) - mel(number(3))) *
+                                                static_cast<double>(edge) /
+                                                static_cast<double>(bands + 2);
+      const double found =
+          std::floor((number(1) + 1) * 700 * (std::pow(10, place / 2595) - 1) / number(2));
+      if (!(found >= 0 && found <= static_cast<double>(out[0].size(0))))
+        throw DataError("the edges lie outside the spectrum");
       return static_cast<size_t>(found);
     };
     std::vector<double> weights(out[0].count());
     for (size_t band = 0; band < bands; ++band) {
       const size_t low = bin(band), centre = bin(band + 1), high = bin(band + 2);
       for (size_t j = low; j < std::min(std::max(high, centre + 1), out[0].size(0)); ++j) {
-        const auto ratio = [](size_t a, size_t b) { return static_cast<double>(a) / static_cast<double>(b); };
-        weights[j * bands + band] = j == centre ? 1 : j < centre ? ratio(j - low, centre - low) : ratio(high - j, high - centre);
+        const auto ratio = [](size_t a, size_t b) {
+          return static_cast<double>(a) / static_cast<double>(b);
+        };
+        weights[j * bands + band] = j == centre  ? 1
+                                    : j < centre ? ratio(j - low, centre - low)
+                                                 : ratio(high - j, high - centre);
       }
     }
     Convert(DType::kFloat64, weights.data(), weights.size(), dtype, out[0].data);

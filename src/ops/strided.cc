@@ -59,7 +59,8 @@ void ForEachStretch(Threads& threads, const Sizes& sizes, std::span<const Sizes>
     for (size_t level = 0, rest = first; rest > 0; rest /= levels[level++].size)
       move(level, static_cast<int64_t>(rest % levels[level].size));
     for (; stretch.position < static_cast<int64_t>(end); stretch.position += stretch.length) {
-      stretch.length = std::min(levels[0].size - places[0], static_cast<int64_t>(end) - stretch.position);
+      stretch.length =
+          std::min(levels[0].size - places[0], static_cast<int64_t>(end) - stretch.position);
       visit(stretch);
       move(0, -places[0]);
       for (size_t level = 1; level < levels.size(); ++level) {

@@ -31,7 +31,9 @@ struct Parameter {
 struct Formula {
   template <class Function>
   explicit Formula(Function function, Parameter first = {}, Parameter second = {})
-      : of_float(Adapt<float>(function)), of_double(Adapt<double>(function)), parameters{first, second} {}
+      : of_float(Adapt<float>(function)),
+        of_double(Adapt<double>(function)),
+        parameters{first, second} {}
 
   template <class T, class Function>
   static auto Adapt(Function) -> T (*)(T, T, T) {
@@ -55,7 +57,8 @@ struct OfReal {
   std::optional<kernels::Instruction> instruction;
   std::array<float, 2> values{};
 
-  OfReal(const Node& node, const Formula& given) : formula(given), instruction(InstructionNamed(StepName(node))) {
+  OfReal(const Node& node, const Formula& given)
+      : formula(given), instruction(InstructionNamed(StepName(node))) {
     for (size_t i = 0; i < 2; ++i) {
       const auto [name, fallback] = formula.parameters[i];
       if (name != nullptr) values[i] = node.Float(name, fallback);
@@ -69,12 +72,15 @@ struct OfReal {
   void Run(Threads& threads, Inputs in, Outputs out) const {
     const auto [a, b] = values;
     if (in[0].dtype == DType::kFloat64) {
-      Transform<double, double>(threads, in[0], out[0], [&](double x) { return formula.of_double(x, a, b); });
+      Transform<double, double>(threads, in[0], out[0],
+                                [&](double x) { return formula.of_double(x, a, b); });
     } else if (instruction) {
       float slope = a;
-      Calculate(threads, *instruction, in[0], {DType::kFloat32, {}, reinterpret_cast<std::byte*>(&slope)}, out[0]);
+      Calculate(threads, *instruction, in[0],
+                {DType::kFloat32, {}, reinterpret_cast<std::byte*>(&slope)}, out[0]);
     } else {
-      Transform<float, float>(threads, in[0], out[0], [&](float x) { return formula.of_float(x, a, b); });
+      Transform<float, float>(threads, in[0], out[0],
+                              [&](float x) { return formula.of_float(x, a, b); });
     }
   }
 };
@@ -89,8 +95,10 @@ struct OfNumber {
     out[0].Set(in[0].dtype, in[0].shape);
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
-    if (instruction && in[0].dtype == DType::kFloat32) return Calculate(threads, *instruction, in[0], in[0], out[0]);
-    VisitNumber(in[0].dtype, [&]<class T>(T) { Transform<T, T>(threads, in[0], out[0], kFunction); });
+    if (instruction && in[0].dtype == DType::kFloat32)
+      return Calculate(threads, *instruction, in[0], in[0], out[0]);
+    VisitNumber(in[0].dtype,
+                [&]<class T>(T) { Transform<T, T>(threads, in[0], out[0], kFunction); });
   }
 };
 
@@ -107,7 +115,9 @@ struct Test {
     out[0].Set(DType::kBool, in[0].shape);
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
-    const Tensor wide = Converted(in[0].View(), std::min(in[0].dtype, DType::kFloat64) == DType::kFloat32 ? DType::kFloat32 : DType::kFloat64);
+    const Tensor wide = Converted(
+        in[0].View(), std::min(in[0].dtype, DType::kFloat64) == DType::kFloat32 ? DType::kFloat32
+                                                                                : DType::kFloat64);
     VisitReal(wide.dtype(), [&]<class T>(T) {
       Transform<T, bool>(threads, Operand::Of(wide), out[0], [*this](T x) {
         return std::isnan(x) ? nan : std::isinf(x) && (x > 0 ? positive : negative);
@@ -121,13 +131,16 @@ struct Not {
 
   explicit Not(const Node& node) : is_logical(node.type == "Not") {}
   void Infer(Inputs in, Outputs out) const {
-    if (is_logical && in[0].dtype != DType::kBool) throw DataError("expected bool, found {}", in[0]);
+    if (is_logical && in[0].dtype != DType::kBool)
+      throw DataError("expected bool, found {}", in[0]);
     if (!is_logical) RequireWholeNumbers(in[0]);
     out[0].Set(in[0].dtype, in[0].shape);
   }
   void Run(Threads&, Inputs in, Outputs out) const {
     std::transform(in[0].as<uint8_t>(), in[0].as<uint8_t>() + in[0].bytes(), out[0].as<uint8_t>(),
-                   [logical = is_logical](uint8_t x) { return logical ? uint8_t{x == 0} : static_cast<uint8_t>(~x); });
+                   [logical = is_logical](uint8_t x) {
+                     return logical ? uint8_t{x == 0} : static_cast<uint8_t>(~x);
+                   });
   }
 };
 
@@ -148,7 +161,8 @@ double Gelu(double x, bool by_tanh) {
 }
 
 void AddFormulas(Registry& registry) {
-  const auto add = [&](const char* type, auto function, Parameter first = {}, Parameter second = {}) {
+  const auto add = [&](const char* type, auto function, Parameter first = {},
+                       Parameter second = {}) {
     registry.Add<OfReal>(type, {.elementwise = true}, Formula(function, first, second));
   };
   add("Acos", [](auto x) { return std::acos(x); });

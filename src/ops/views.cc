@@ -107,7 +107,8 @@ struct Unsqueeze : View {
 
 void AddViews(Registry& registry) {
   constexpr Traits kTraits{.copies = 1, .is_view = true};
-  registry.Add<Identity>("Identity", {.copies = 1, .is_view = true, .takes_containers = true, .takes_halves = true});
+  registry.Add<Identity>(
+      "Identity", {.copies = 1, .is_view = true, .takes_containers = true, .takes_halves = true});
   registry.Add<Reshape>("Reshape", kTraits);
   registry.Add<Flatten>("Flatten", kTraits);
   registry.Add<Squeeze>("Squeeze", kTraits);

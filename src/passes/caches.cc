@@ -12,8 +12,10 @@ Replacement ReadHeadByHead(Rewriter& graph, const Node& node) {
   const AttentionSettings settings = AttentionSettings::From(node);
   for (size_t i = 1; i < 3; ++i) {
     const Shape& joined = graph[node.inputs[i]].shape;
-    const Shape split{joined[0], settings.key_heads, joined[1], i == 1 ? settings.key_size : settings.value_size};
-    if (joined.size() != 3 || settings.first_columns[i] != 0 || joined[2] != split[1] * split[3]) continue;
+    const Shape split{joined[0], settings.key_heads, joined[1],
+                      i == 1 ? settings.key_size : settings.value_size};
+    if (joined.size() != 3 || settings.first_columns[i] != 0 || joined[2] != split[1] * split[3])
+      continue;
     for (auto chain = LayoutChain(graph, node.inputs[i]); !chain.empty(); chain.pop_back()) {
       const ValueId source = chain.back()->inputs[0];
       if (graph[source].shape != split || !ReordersAs(graph, chain, {0, 2, 1, 3})) continue;

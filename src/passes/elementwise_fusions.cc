@@ -11,7 +11,8 @@ bool IsStep(const Rewriter& graph, const Node& node) {
   if (graph[node.outputs[0]].dtype != DType::kFloat32) return false;
   if (node.type == "ingot.Elementwise") return true;
   const auto instruction = InstructionNamed(StepName(node));
-  const bool is_binary = instruction && instruction->opcode <= kernels::Opcode::kLeaky && node.type != "LeakyRelu";
+  const bool is_binary =
+      instruction && instruction->opcode <= kernels::Opcode::kLeaky && node.type != "LeakyRelu";
   return instruction && node.inputs.size() == (is_binary ? 2 : 1);
 }
 
@@ -20,8 +21,12 @@ const Node* Absorbable(const Rewriter& graph, const Node& reader, ValueId id) {
   const Node* node = graph.Producer(id);
   const Shape& part = graph[id].shape;
   const Shape& whole = graph[reader.outputs[0]].shape;
-  const bool is_as_large = std::ranges::equal(part, whole, [](const Dim& a, const Dim& b) { return a != 1 || b == 1; });
-  return node != nullptr && IsStep(graph, *node) && is_as_large && graph.Readers(id) == std::ranges::count(reader.inputs, id) ? node : nullptr;
+  const bool is_as_large =
+      std::ranges::equal(part, whole, [](const Dim& a, const Dim& b) { return a != 1 || b == 1; });
+  return node != nullptr && IsStep(graph, *node) && is_as_large &&
+                 graph.Readers(id) == std::ranges::count(reader.inputs, id)
+             ? node
+             : nullptr;
 }
 
 class Program {
@@ -40,11 +45,14 @@ class Program {
   }
 
   Source Append(const Node& node, std::vector<Source> sources) {
-    if (node.type == "LeakyRelu") sources.push_back(Input(graph_.Float(node.Float("alpha", 0.01f))));
-    if (node.type != "ingot.Elementwise") return Step(StepName(node), sources.front(), sources.back());
+    if (node.type == "LeakyRelu")
+      sources.push_back(Input(graph_.Float(node.Float("alpha", 0.01f))));
+    if (node.type != "ingot.Elementwise")
+      return Step(StepName(node), sources.front(), sources.back());
     const auto operands = node.Ints("operands").value();
     const auto steps = node.Get<std::vector<std::string>>("steps", {});
-    for (size_t i = 0; i < steps.size(); ++i) sources.push_back(Step(steps[i], sources[operands[2 * i]], sources[operands[2 * i + 1]]));
+    for (size_t i = 0; i < steps.size(); ++i)
+      sources.push_back(Step(steps[i], sources[operands[2 * i]], sources[operands[2 * i + 1]]));
     return sources.back();
   }
 
@@ -52,7 +60,8 @@ class Program {
   ValueId Emit() const {
     if (inputs_.size() > kMostStrided || steps_.size() > kMostElementwiseSteps) return kNoValue;
     std::vector<int64_t> operands;
-    for (const Source& source : operands_) operands.push_back(source.index + (source.is_input ? 0 : std::ssize(inputs_)));
+    for (const Source& source : operands_)
+      operands.push_back(source.index + (source.is_input ? 0 : std::ssize(inputs_)));
     return graph_.Emit("ingot.Elementwise", inputs_, {{"steps", steps_}, {"operands", operands}});
   }
 
@@ -78,7 +87,8 @@ Replacement Fuse(Rewriter& graph, const Node& node) {
     std::vector<Program::Source> sources;
     for (const ValueId id : earlier->inputs) sources.push_back(program.Input(id));
     const Program::Source result = program.Append(*earlier, std::exchange(sources, {}));
-    for (const ValueId id : node.inputs) sources.push_back(id == absorbed ? result : program.Input(id));
+    for (const ValueId id : node.inputs)
+      sources.push_back(id == absorbed ? result : program.Input(id));
     program.Append(node, sources);
     if (const ValueId fused = program.Emit(); fused != kNoValue) return {fused};
   }

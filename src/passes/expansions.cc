@@ -58,8 +58,10 @@ Replacement Gemm(Rewriter& graph, const Node& node) {
   const ValueId rows = node.Int("transA", 0) != 0 ? graph.Emit("Transpose", {a}) : a;
   const ValueId weights = node.Int("transB", 0) != 0 ? b : graph.Emit("Transpose", {b});
   const bool is_usual = graph[b].dtype == DType::kFloat32;
-  const ValueId product = scaled(is_usual ? graph.Emit("ingot.Linear", {rows, weights})
-                                          : graph.Emit("MatMul", {rows, graph.Emit("Transpose", {weights})}), "alpha");
+  const ValueId product =
+      scaled(is_usual ? graph.Emit("ingot.Linear", {rows, weights})
+                      : graph.Emit("MatMul", {rows, graph.Emit("Transpose", {weights})}),
+             "alpha");
   if (node.input(2) == kNoValue || node.Float("beta", 1) == 0) return {product};
   return {graph.Emit("Add", {product, scaled(node.input(2), "beta")})};
 }
@@ -87,8 +89,11 @@ Replacement Attention(Rewriter& graph, const Node& node) {
     if (node.inputs[i] != kNoValue) return {};
   }
   ValueId bias = node.input(3);
-  const bool has_more_outputs = std::ranges::count(node.outputs, kNoValue) + 1 < std::ssize(node.outputs);
-  if (has_more_outputs || graph[node.Needed(0)].dtype != DType::kFloat32 || node.Float("softcap", 0) != 0 || (bias != kNoValue && !graph[bias].known())) return {};
+  const bool has_more_outputs =
+      std::ranges::count(node.outputs, kNoValue) + 1 < std::ssize(node.outputs);
+  if (has_more_outputs || graph[node.Needed(0)].dtype != DType::kFloat32 ||
+      node.Float("softcap", 0) != 0 || (bias != kNoValue && !graph[bias].known()))
+    return {};
   const auto q = ReadHeads(graph, node.Needed(0), node.Int("q_num_heads", 0));
   const auto k = ReadHeads(graph, node.Needed(1), node.Int("kv_num_heads", 0));
   const auto v = ReadHeads(graph, node.Needed(2), node.Int("kv_num_heads", 0));
@@ -112,7 +117,8 @@ Replacement RotaryEmbedding(Rewriter& graph, const Node& node) {
   const ValueId x = node.Needed(0);
   const ValueId positions = node.input(3);
   const std::array tables{node.Needed(1), node.Needed(2)};
-  if (graph[tables[0]].rank() < 2 || graph[x].dtype != DType::kFloat32 || (positions != kNoValue && graph[positions].rank() != 2))
+  if (graph[tables[0]].rank() < 2 || graph[x].dtype != DType::kFloat32 ||
+      (positions != kNoValue && graph[positions].rank() != 2))
     return {};
   const Dim size = graph[tables[0]].shape.back() * 2;
   const bool is_split = graph[x].rank() == 4;
@@ -151,16 +157,16 @@ Replacement FunctionBody(Rewriter& graph, const Node& node) {
 
 Rules Expansions() {
   Rules rules = HalfRules();
-  const Rules standard = {
-      {"constant", {"Constant"}, Constant},
-      {"cast-like", {"CastLike"}, CastLike, /*repairs=*/true},
-{"cast-to-strings", {"Cast"}, CastToStrings, /*repairs=*/true},
-      {"dropout", {"Dropout"}, Dropout},
-      {"gemm", {"Gemm"}, Gemm},
-      {"standard-attention", {"Attention"}, Attention},
-      {"rotary-embedding", {"RotaryEmbedding"}, RotaryEmbedding}};
+  const Rules standard = {{"constant", {"Constant"}, Constant},
+                          {"cast-like", {"CastLike"}, CastLike, /*repairs=*/true},
+                          {"cast-to-strings", {"Cast"}, CastToStrings, /*repairs=*/true},
+                          {"dropout", {"Dropout"}, Dropout},
+                          {"gemm", {"Gemm"}, Gemm},
+                          {"standard-attention", {"Attention"}, Attention},
+                          {"rotary-embedding", {"RotaryEmbedding"}, RotaryEmbedding}};
   std::ranges::copy(standard, std::back_inserter(rules));
-  for (const auto part : {Formulas, QuantisedExpansions, OnnxRuntimeExpansions, OnnxRuntimeAttention})
+  for (const auto part :
+       {Formulas, QuantisedExpansions, OnnxRuntimeExpansions, OnnxRuntimeAttention})
     std::ranges::move(part(), std::back_inserter(rules));
   rules.push_back({"function-body", {}, FunctionBody, /*repairs=*/true});
   return rules;

@@ -204,7 +204,8 @@ class Deduction {
       return BoundsOf(Evaluate(threads_, node_, fills)[0]);
     }
     // Floats may be NaN, which no bounds hold.
-    if (in_.size() < 2 || in_[0] == nullptr || in_[1] == nullptr || !IsInteger(in_[0]->dtype)) return {};
+    if (in_.size() < 2 || in_[0] == nullptr || in_[1] == nullptr || !IsInteger(in_[0]->dtype))
+      return {};
     const Bounds& a = in_[0]->bounds;
     const Bounds& b = in_[1]->bounds;
     if (node_.type == "Range" && in_[2]->bounds.low > 0)

@@ -30,7 +30,8 @@ Replacement Swish(Rewriter& graph, const Node& node) {
 Replacement HardSigmoid(Rewriter& graph, const Node& node) {
   const ValueId x = node.Needed(0);
   const bool is_swish = node.type == "HardSwish";
-  const ValueId sloped = graph.Emit("Mul", {x, Like(graph, is_swish ? 1.0f / 6 : node.Float("alpha", 0.2f), x)});
+  const ValueId sloped =
+      graph.Emit("Mul", {x, Like(graph, is_swish ? 1.0f / 6 : node.Float("alpha", 0.2f), x)});
   const ValueId line = graph.Emit("Add", {sloped, Like(graph, node.Float("beta", 0.5f), x)});
   const ValueId gate = graph.Emit("Clip", {line}, {{"min", 0.0f}, {"max", 1.0f}});
   return {is_swish ? graph.Emit("Mul", {x, gate}) : gate};
@@ -48,7 +49,8 @@ Replacement Bernoulli(Rewriter& graph, const Node& node) {
   attributes["dtype"] = static_cast<int64_t>(DType::kFloat64);
   const ValueId draws = graph.Emit("RandomUniformLike", {chances}, attributes);
   const ValueId hits = graph.Emit("Less", {draws, CastTo(graph, chances, DType::kFloat64)});
-  return {node.attributes.contains("dtype") ? CastTo(graph, hits, DTypeNumbered(node.Int("dtype"))) : graph.Emit("CastLike", {hits, chances})};
+  return {node.attributes.contains("dtype") ? CastTo(graph, hits, DTypeNumbered(node.Int("dtype")))
+                                            : graph.Emit("CastLike", {hits, chances})};
 }
 
 Replacement Reduction(Rewriter& graph, const Node& node) {
@@ -61,13 +63,17 @@ Replacement Reduction(Rewriter& graph, const Node& node) {
   if (node.type == "ReduceL1") return {reduce("ReduceSum", graph.Emit("Abs", {x}))};
   if (node.type == "ReduceSumSquare") return {reduce("ReduceSum", graph.Emit("Mul", {x, x}))};
   if (IsInteger(graph[x].dtype)) x = CastTo(graph, x, DType::kFloat64);
-  const auto log_of_sum = [&](ValueId terms) { return graph.Emit("Log", {reduce("ReduceSum", terms)}); };
+  const auto log_of_sum = [&](ValueId terms) {
+    return graph.Emit("Log", {reduce("ReduceSum", terms)});
+  };
   if (node.type == "ReduceLogSum") return {graph.Emit("CastLike", {log_of_sum(x), node.input(0)})};
   // Taking out the largest keeps the exponentials in range.
   const ValueId largest = reduce("ReduceMax", x, true);
-  const ValueId shift = graph.Emit("Where", {graph.Emit("IsInf", {largest}), Like(graph, 0, x), largest});
+  const ValueId shift =
+      graph.Emit("Where", {graph.Emit("IsInf", {largest}), Like(graph, 0, x), largest});
   const ValueId rest = log_of_sum(graph.Emit("Exp", {graph.Emit("Sub", {x, shift})}));
-  return {graph.Emit("CastLike", {graph.Emit("Add", {rest, reduce("ReduceMax", shift)}), node.input(0)})};
+  return {graph.Emit("CastLike",
+                     {graph.Emit("Add", {rest, reduce("ReduceMax", shift)}), node.input(0)})};
 }
 
 // A line of zeros stays so.
@@ -75,7 +81,8 @@ Replacement LpNormalization(Rewriter& graph, const Node& node) {
   const ValueId x = node.Needed(0);
   const int64_t order = node.Int("p", 2);
   if (order != 1 && order != 2) Node::RefuseAttribute("p", "must be 1 or 2");
-  const ValueId norm = graph.Emit(order == 1 ? "ReduceL1" : "ReduceL2", {x, graph.Ints({node.Int("axis", -1)})});
+  const ValueId norm =
+      graph.Emit(order == 1 ? "ReduceL1" : "ReduceL2", {x, graph.Ints({node.Int("axis", -1)})});
   const ValueId is_zero = graph.Emit("Equal", {norm, Like(graph, 0, x)});
   return {graph.Emit("Div", {x, graph.Emit("Where", {is_zero, Like(graph, 1, x), norm})})};
 }
@@ -85,12 +92,15 @@ Replacement SoftmaxKin(Rewriter& graph, const Node& node) {
   const ValueId x = node.Needed(0);
   if (node.opset < 13) {
     const ValueId rows = graph.Emit("Flatten", {x}, {{"axis", node.Int("axis", 1)}});
-    return {graph.Emit("Reshape", {graph.Emit(node.type, {rows}), graph.Emit("Shape", {x})}, {{"allowzero", 1}})};
+    return {graph.Emit("Reshape", {graph.Emit(node.type, {rows}), graph.Emit("Shape", {x})},
+                       {{"allowzero", 1}})};
   }
   const int64_t axis = node.Int("axis", -1);
   if (node.type == "Hardmax") {
     const ValueId best = graph.Emit("ArgMax", {x}, {{"axis", axis}, {"keepdims", 0}});
-    return {graph.Emit("OneHot", {best, SizeOf(graph, x, axis), graph.Emit("CastLike", {graph.Ints({0, 1}), x})}, {{"axis", axis}})};
+    return {graph.Emit(
+        "OneHot", {best, SizeOf(graph, x, axis), graph.Emit("CastLike", {graph.Ints({0, 1}), x})},
+        {{"axis", axis}})};
   }
   const ValueId axes = graph.Ints({axis});
   const ValueId shifted = graph.Emit("Sub", {x, graph.Emit("ReduceMax", {x, axes})});
@@ -104,27 +114,32 @@ Replacement OldBroadcast(Rewriter& graph, const Node& node) {
   const Value& a = graph[node.Needed(0)];
   const Value& b = graph[node.Needed(1)];
   const bool is_per_channel = node.type == "PRelu" && b.rank() == 1 && a.rank() > 1;
-  if (!is_per_channel && (node.Int("broadcast", 0) == 0 || !node.attributes.contains("axis"))) return {};
+  if (!is_per_channel && (node.Int("broadcast", 0) == 0 || !node.attributes.contains("axis")))
+    return {};
   if (!a.known() || !b.known()) throw DataError("the ranks must be known before a run");
   const size_t end = Axis(node.Int("axis", 1), a.rank()) + b.rank();
   std::vector<int64_t> trailing(a.rank() - std::min(end, a.rank()));
   std::iota(trailing.begin(), trailing.end(), b.rank());
-  return {graph.Emit(node.type, {node.inputs[0], graph.Emit("Unsqueeze", {node.inputs[1], graph.Ints(trailing)})})};
+  return {graph.Emit(node.type, {node.inputs[0],
+                                 graph.Emit("Unsqueeze", {node.inputs[1], graph.Ints(trailing)})})};
 }
 
 }  // namespace
 
 Rules Formulas() {
-  return {{"clip", {"Clip"}, Clip},
-          {"swish", {"Swish"}, Swish},
-          {"hard-sigmoid", {"HardSigmoid", "HardSwish"}, HardSigmoid},
-          {"mean", {"Mean"}, Mean},
-          {"bernoulli", {"Bernoulli"}, Bernoulli},
-          {"reduction", {"ReduceL1", "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp"}, Reduction},
-          {"lp-normalization", {"LpNormalization"}, LpNormalization},
-          {"softmax-kin", {"LogSoftmax", "Hardmax"}, SoftmaxKin},
-          {"old-broadcast", {"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor", "Equal", "Less", "Greater", "PRelu"},
-           OldBroadcast, /*repairs=*/true}};
+  return {
+      {"clip", {"Clip"}, Clip},
+      {"swish", {"Swish"}, Swish},
+      {"hard-sigmoid", {"HardSigmoid", "HardSwish"}, HardSigmoid},
+      {"mean", {"Mean"}, Mean},
+      {"bernoulli", {"Bernoulli"}, Bernoulli},
+      {"reduction", {"ReduceL1", "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp"}, Reduction},
+      {"lp-normalization", {"LpNormalization"}, LpNormalization},
+      {"softmax-kin", {"LogSoftmax", "Hardmax"}, SoftmaxKin},
+      {"old-broadcast",
+       {"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor", "Equal", "Less", "Greater", "PRelu"},
+       OldBroadcast,
+       /*repairs=*/true}};
 }
 
 }  // namespace ingot

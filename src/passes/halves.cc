@@ -49,7 +49,8 @@ Replacement Widen(Rewriter& graph, const Node& node) {
     const bool is_statistic = i > 0 && node.type == "LayerNormalization";
     if (results[i] == kNoValue || is_statistic) continue;
     if (graph[results[i]].known() ? graph[results[i]].dtype == DType::kFloat32 : i == 0)
-      results[i] = graph.Emit("Cast", {results[i]}, {{"to", static_cast<int64_t>(type)}, {kImplied, 1}});
+      results[i] =
+          graph.Emit("Cast", {results[i]}, {{"to", static_cast<int64_t>(type)}, {kImplied, 1}});
   }
   return results;
 }
@@ -57,7 +58,8 @@ Replacement Widen(Rewriter& graph, const Node& node) {
 Replacement SkipNarrowing(Rewriter& graph, const Node& node) {
   const Node* cast = graph.Producer(node.input(0), "Cast");
   if (cast == nullptr || node.Int("to") != static_cast<int64_t>(DType::kFloat32)) return {};
-  if (!cast->attributes.contains(kImplied) && graph[cast->input(0)].dtype != DType::kBool) return {};
+  if (!cast->attributes.contains(kImplied) && graph[cast->input(0)].dtype != DType::kBool)
+    return {};
   return {graph.Emit("Cast", cast->inputs, node.attributes)};
 }
 

@@ -11,7 +11,10 @@ namespace {
 // The product that makes `id`, if nothing else reads it and it has no input from `first_unused` on.
 const Node* Absorbable(const Rewriter& graph, ValueId id, size_t first_unused) {
   const Node* product = graph.Producer(id, "ingot.IntegerLinear");
-  return product != nullptr && graph[id].known() && graph.Readers(id) == 1 && product->inputs.size() <= first_unused ? product : nullptr;
+  return product != nullptr && graph[id].known() && graph.Readers(id) == 1 &&
+                 product->inputs.size() <= first_unused
+             ? product
+             : nullptr;
 }
 
 ValueId WithInput(Rewriter& graph, const Node& product, IntegerInput index, ValueId value) {
@@ -24,18 +27,26 @@ ValueId WithInput(Rewriter& graph, const Node& product, IntegerInput index, Valu
 Replacement Pack(Rewriter& graph, const Node& node) {
   const Value& weights = graph[node.Needed(1)];
   if (!graph[node.outputs[0]].known() || !weights.is_constant() || weights.rank() != 2) return {};
-  return {graph.Emit("ingot.IntegerLinear", {node.input(0), graph.Constant(PackedIntegers(weights.constant)), node.input(2), node.input(3)},
-                     {{"channels", weights.shape[0].value()}, {"columns", weights.shape[1].value()}, {"signed", weights.dtype == DType::kInt8 ? 1 : 0}})};
+  return {graph.Emit("ingot.IntegerLinear",
+                     {node.input(0), graph.Constant(PackedIntegers(weights.constant)),
+                      node.input(2), node.input(3)},
+                     {{"channels", weights.shape[0].value()},
+                      {"columns", weights.shape[1].value()},
+                      {"signed", weights.dtype == DType::kInt8 ? 1 : 0}})};
 }
 
 Replacement FuseScale(Rewriter& graph, const Node& node) {
   for (size_t side = 0; side < 2 && node.inputs.size() == 2; ++side) {
     const ValueId sums = node.inputs[side];
     const Node* cast = graph.Producer(sums, "Cast");
-    const Node* product = cast != nullptr ? Absorbable(graph, cast->input(0), kIntegerScale) : nullptr;
+    const Node* product =
+        cast != nullptr ? Absorbable(graph, cast->input(0), kIntegerScale) : nullptr;
     const Value& scale = graph[node.inputs[1 - side]];
-    if (product == nullptr || graph.Readers(sums) > 1 || scale.dtype != DType::kFloat32 || !graph.Alike(sums, node.outputs[0])) continue;
-    if (Count(scale.shape) == 1 || (Count(scale.shape) == scale.shape.back() && scale.shape.back().is_concrete()))
+    if (product == nullptr || graph.Readers(sums) > 1 || scale.dtype != DType::kFloat32 ||
+        !graph.Alike(sums, node.outputs[0]))
+      continue;
+    if (Count(scale.shape) == 1 ||
+        (Count(scale.shape) == scale.shape.back() && scale.shape.back().is_concrete()))
       return {WithInput(graph, *product, kIntegerScale, node.inputs[1 - side])};
   }
   return {};
@@ -46,16 +57,20 @@ Replacement FuseAddend(Rewriter& graph, const Node& node) {
     const ValueId other = node.inputs[1 - side];
     const Node* product = Absorbable(graph, node.inputs[side], kIntegerResidual);
     if (product == nullptr || product->input(kIntegerScale) == kNoValue) continue;
-    if (product->input(kIntegerBias) == kNoValue && !product->attributes.contains("activation") && IsRowOf(graph[other], graph[node.inputs[side]]))
+    if (product->input(kIntegerBias) == kNoValue && !product->attributes.contains("activation") &&
+        IsRowOf(graph[other], graph[node.inputs[side]]))
       return {WithInput(graph, *product, kIntegerBias, other)};
-    if (graph.Alike(node.inputs[side], other)) return {WithInput(graph, *product, kIntegerResidual, other)};
+    if (graph.Alike(node.inputs[side], other))
+      return {WithInput(graph, *product, kIntegerResidual, other)};
   }
   return {};
 }
 
 Replacement FuseActivation(Rewriter& graph, const Node& node) {
   const Node* product = Absorbable(graph, node.input(0), kIntegerResidual);
-  if (product == nullptr || product->input(kIntegerScale) == kNoValue || product->attributes.contains("activation")) return {};
+  if (product == nullptr || product->input(kIntegerScale) == kNoValue ||
+      product->attributes.contains("activation"))
+    return {};
   Attributes attributes = product->attributes;
   attributes["activation"] = StepName(node);
   return {graph.Emit(product->type, product->inputs, attributes)};
@@ -64,10 +79,11 @@ Replacement FuseActivation(Rewriter& graph, const Node& node) {
 }  // namespace
 
 Rules IntegerFusions() {
-  return {{"integer-linear", {"MatMulInteger"}, Pack},
-          {"integer-scale", {"Mul"}, FuseScale},
-          {"integer-addend", {"Add"}, FuseAddend},
-          {"integer-activation", {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh"}, FuseActivation}};
+  return {
+      {"integer-linear", {"MatMulInteger"}, Pack},
+      {"integer-scale", {"Mul"}, FuseScale},
+      {"integer-addend", {"Add"}, FuseAddend},
+      {"integer-activation", {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh"}, FuseActivation}};
 }
 
 }  // namespace ingot

@@ -9,15 +9,22 @@
 namespace ingot {
 namespace {
 
-ValueId Axes(Rewriter& graph, ValueId x, const std::vector<int64_t>& added) { return graph.Emit("Unsqueeze", {x, graph.Ints(added)}); }
-
-ValueId UpTo(Rewriter& graph, ValueId count) { return graph.Emit("Range", {graph.Int(0), count, graph.Int(1)}); }
-
-ValueId Columns(Rewriter& graph, ValueId x, int64_t first, int64_t count) {
-  return graph.Emit("Slice", {x, graph.Ints({first}), graph.Ints({first + count}), graph.Ints({-1})});
+ValueId Axes(Rewriter& graph, ValueId x, const std::vector<int64_t>& added) {
+  return graph.Emit("Unsqueeze", {x, graph.Ints(added)});
 }
 
-ValueId Plus(Rewriter& graph, ValueId a, ValueId b) { return a == kNoValue ? b : b == kNoValue ? a : graph.Emit("Add", {a, b}); }
+ValueId UpTo(Rewriter& graph, ValueId count) {
+  return graph.Emit("Range", {graph.Int(0), count, graph.Int(1)});
+}
+
+ValueId Columns(Rewriter& graph, ValueId x, int64_t first, int64_t count) {
+  return graph.Emit("Slice",
+                    {x, graph.Ints({first}), graph.Ints({first + count}), graph.Ints({-1})});
+}
+
+ValueId Plus(Rewriter& graph, ValueId a, ValueId b) {
+  return a == kNoValue ? b : b == kNoValue ? a : graph.Emit("Add", {a, b});
+}
 
 ValueId BiasWhereNot(Rewriter& graph, ValueId visible, float penalty) {
   return graph.Emit("Where", {visible, graph.Float(0), graph.Float(penalty)});
@@ -31,7 +38,8 @@ std::optional<int64_t> Width(const Value& x, int64_t heads = 1) {
 AttentionSettings SettingsOf(const Node& node, int64_t key_size, int64_t value_size) {
   const int64_t heads = node.Int("num_heads");
   const float scale = node.Float("scale", 0);
-  return {heads, node.Int("kv_num_heads", heads), key_size, value_size, scale != 0 ? scale : 1 / std::sqrt(static_cast<float>(key_size))};
+  return {heads, node.Int("kv_num_heads", heads), key_size, value_size,
+          scale != 0 ? scale : 1 / std::sqrt(static_cast<float>(key_size))};
 }
 
 // A mask is a length for each item, or a flag for each key, or for each query and key.
@@ -41,10 +49,15 @@ ValueId MaskBias(Rewriter& graph, const Node& node, ValueId mask, ValueId keys) 
   mask = CastTo(graph, mask, DType::kInt64);
   if (graph[mask].rank() == 1) {
     // Reshaping to the batch size refuses the forms that also hold where each item starts.
-    const ValueId lengths = graph.Emit("Reshape", {mask, graph.Emit("Shape", {keys}, {{"end", 1}})});
-    return BiasWhereNot(graph, graph.Emit("Less", {UpTo(graph, SizeOf(graph, keys, 1)), Axes(graph, lengths, {1, 2, 3})}), penalty);
+    const ValueId lengths =
+        graph.Emit("Reshape", {mask, graph.Emit("Shape", {keys}, {{"end", 1}})});
+    return BiasWhereNot(
+        graph,
+        graph.Emit("Less", {UpTo(graph, SizeOf(graph, keys, 1)), Axes(graph, lengths, {1, 2, 3})}),
+        penalty);
   }
-  const ValueId flags = graph[mask].rank() == 2 ? Axes(graph, mask, {1, 2}) : Axes(graph, mask, {1});
+  const ValueId flags =
+      graph[mask].rank() == 2 ? Axes(graph, mask, {1, 2}) : Axes(graph, mask, {1});
   return BiasWhereNot(graph, graph.Emit("Greater", {flags, graph.Int(0)}), penalty);
 }
 
@@ -61,7 +74,8 @@ Replacement Attend(Rewriter& graph, const Node& node, AttentionSettings settings
   Replacement results{kNoValue};
   for (size_t i = 0; i < 2; ++i) {
     ValueId& joined = given.inputs[1 + i];
-    ValueId all = SplitHeads(graph, joined, settings.key_heads, i == 0 ? settings.key_size : settings.value_size);
+    ValueId all = SplitHeads(graph, joined, settings.key_heads,
+                             i == 0 ? settings.key_size : settings.value_size);
     if (given.past[i] != kNoValue) {
       all = graph.Emit("Concat", {given.past[i], all}, {{"axis", 2}});
       joined = JoinHeads(graph, all);
@@ -72,15 +86,19 @@ Replacement Attend(Rewriter& graph, const Node& node, AttentionSettings settings
   if (node.Int("unidirectional", 0) != 0 && given.past[0] == kNoValue) {
     settings.band.after = 0;
   } else if (node.Int("unidirectional", 0) != 0) {
-    const ValueId places = graph.Emit("Add", {UpTo(graph, SizeOf(graph, q, 1)), SizeOf(graph, given.past[0], 2)});
-    const ValueId visible = graph.Emit("LessOrEqual", {UpTo(graph, SizeOf(graph, k, 1)), Axes(graph, places, {1})});
+    const ValueId places =
+        graph.Emit("Add", {UpTo(graph, SizeOf(graph, q, 1)), SizeOf(graph, given.past[0], 2)});
+    const ValueId visible =
+        graph.Emit("LessOrEqual", {UpTo(graph, SizeOf(graph, k, 1)), Axes(graph, places, {1})});
     bias = Plus(graph, bias, BiasWhereNot(graph, visible, -INFINITY));
   }
   results[0] = graph.Emit("ingot.Attention", {q, k, v, bias}, settings.ToAttributes());
   return results;
 }
 
-bool IsUsualMask(const Rewriter& graph, ValueId mask) { return mask == kNoValue || (graph[mask].rank() >= 1 && graph[mask].rank() <= 3); }
+bool IsUsualMask(const Rewriter& graph, ValueId mask) {
+  return mask == kNoValue || (graph[mask].rank() >= 1 && graph[mask].rank() <= 3);
+}
 
 // Attention and QAttention, which hold their own projection, and keys and values in one cache.
 Replacement ProjectAndAttend(Rewriter& graph, const Node& node) {
@@ -90,26 +108,39 @@ Replacement ProjectAndAttend(Rewriter& graph, const Node& node) {
   const int64_t heads = node.Int("num_heads");
   const std::optional<int64_t> third = Width(graph[node.Needed(1)], 3);
   const auto widths = node.Ints("qkv_hidden_sizes").value_or(std::vector(3, third.value_or(0)));
-  if (widths.size() != 3 || heads <= 0 || std::ranges::min(widths) <= 0 || !IsUsualMask(graph, mask) ||
-      node.Int("do_rotary", 0) != 0 || node.Int("past_present_share_buffer", 0) != 0) {
+  if (widths.size() != 3 || heads <= 0 || std::ranges::min(widths) <= 0 ||
+      !IsUsualMask(graph, mask) || node.Int("do_rotary", 0) != 0 ||
+      node.Int("past_present_share_buffer", 0) != 0) {
     return {};
   }
-  const ValueId all = is_quantised ? graph.Emit("com.microsoft.MatMulIntegerToFloat",
-                                                {node.Needed(0), node.Needed(1), node.Needed(3), node.Needed(4), node.input(6), node.input(7), node.input(2)})
-                                   : Plus(graph, graph.Emit("MatMul", {node.Needed(0), node.Needed(1)}), node.input(2));
-  const auto half = [&](int64_t index) { return past == kNoValue ? past : graph.Emit("Gather", {past, graph.Int(index)}); };
-  const Replacement results = Attend(
-      graph, node, SettingsOf(node, widths[0] / heads, widths[2] / heads),
-      {{Columns(graph, all, 0, widths[0]), Columns(graph, all, widths[0], widths[1]), Columns(graph, all, widths[0] + widths[1], widths[2])},
-       {half(0), half(1)}, mask, is_quantised ? kNoValue : node.input(5)});
+  const ValueId all =
+      is_quantised
+          ? graph.Emit("com.microsoft.MatMulIntegerToFloat",
+                       {node.Needed(0), node.Needed(1), node.Needed(3), node.Needed(4),
+                        node.input(6), node.input(7), node.input(2)})
+          : Plus(graph, graph.Emit("MatMul", {node.Needed(0), node.Needed(1)}), node.input(2));
+  const auto half = [&](int64_t index) {
+    return past == kNoValue ? past : graph.Emit("Gather", {past, graph.Int(index)});
+  };
+  const Replacement results =
+      Attend(graph, node, SettingsOf(node, widths[0] / heads, widths[2] / heads),
+             {{Columns(graph, all, 0, widths[0]), Columns(graph, all, widths[0], widths[1]),
+               Columns(graph, all, widths[0] + widths[1], widths[2])},
+              {half(0), half(1)},
+              mask,
+              is_quantised ? kNoValue : node.input(5)});
   if (node.outputs.size() == 1 || node.outputs[1] == kNoValue) return {results[0]};
-  return {results[0], graph.Emit("Concat", {Axes(graph, results[1], {0}), Axes(graph, results[2], {0})}, {{"axis", 0}})};
+  return {results[0],
+          graph.Emit("Concat", {Axes(graph, results[1], {0}), Axes(graph, results[2], {0})},
+                     {{"axis", 0}})};
 }
 
 // Keys and values of rank 4 come head by head, with their bias already added.
 Replacement MultiHeadAttention(Rewriter& graph, const Node& node) {
   const int64_t heads = node.Int("num_heads");
-  if (node.input(1) == kNoValue || node.input(2) == kNoValue || node.inputs.size() > 8 || !IsUsualMask(graph, node.input(4))) return {};
+  if (node.input(1) == kNoValue || node.input(2) == kNoValue || node.inputs.size() > 8 ||
+      !IsUsualMask(graph, node.input(4)))
+    return {};
   std::array<int64_t, 3> sizes{};
   for (size_t i = 0; i < 3; ++i) {
     const Value& x = graph[node.Needed(i)];
@@ -119,7 +150,10 @@ Replacement MultiHeadAttention(Rewriter& graph, const Node& node) {
   Attending given{{}, {node.input(6), node.input(7)}, node.input(4), node.input(5)};
   for (int64_t i = 0; i < 3; ++i) {
     const ValueId x = node.inputs[i];
-    const ValueId bias = node.input(3) == kNoValue ? kNoValue : Columns(graph, node.input(3), i * heads * sizes[0], heads * sizes[i]);
+    const ValueId bias =
+        node.input(3) == kNoValue
+            ? kNoValue
+            : Columns(graph, node.input(3), i * heads * sizes[0], heads * sizes[i]);
     given.inputs[i] = graph[x].rank() == 4 ? JoinHeads(graph, x) : Plus(graph, x, bias);
   }
   return Attend(graph, node, SettingsOf(node, sizes[0], sizes[2]), given);
@@ -131,47 +165,66 @@ Replacement GroupQueryAttention(Rewriter& graph, const Node& node) {
   const int64_t heads = node.Int("num_heads");
   const int64_t key_heads = node.Int("kv_num_heads");
   const bool is_packed = node.input(1) == kNoValue;
-  const std::optional<int64_t> size = Width(graph[node.Needed(0)], is_packed ? heads + 2 * key_heads : heads);
-  if (!size || node.inputs.size() > 12 || node.Float("softcap", 0) != 0 || node.Int("smooth_softmax", 0) > 0) return {};
+  const std::optional<int64_t> size =
+      Width(graph[node.Needed(0)], is_packed ? heads + 2 * key_heads : heads);
+  if (!size || node.inputs.size() > 12 || node.Float("softcap", 0) != 0 ||
+      node.Int("smooth_softmax", 0) > 0)
+    return {};
   std::array x{node.input(0), node.input(1), node.input(2)};
   if (is_packed) {
-    x = {Columns(graph, x[0], 0, heads * *size), Columns(graph, x[0], heads * *size, key_heads * *size),
+    x = {Columns(graph, x[0], 0, heads * *size),
+         Columns(graph, x[0], heads * *size, key_heads * *size),
          Columns(graph, x[0], (heads + key_heads) * *size, key_heads * *size)};
   }
   const ValueId fresh = SizeOf(graph, x[0], 1);
-  const ValueId total = graph.Emit("Reshape", {CastTo(graph, node.Needed(6), DType::kInt64), graph.Ints({})});
-  const ValueId lengths = graph.Emit("Add", {graph.Emit("Reshape", {CastTo(graph, node.Needed(5), DType::kInt64), graph.Ints({-1})}), graph.Int(1)});
+  const ValueId total =
+      graph.Emit("Reshape", {CastTo(graph, node.Needed(6), DType::kInt64), graph.Ints({})});
+  const ValueId lengths = graph.Emit(
+      "Add",
+      {graph.Emit("Reshape", {CastTo(graph, node.Needed(5), DType::kInt64), graph.Ints({-1})}),
+       graph.Int(1)});
   const ValueId starts = graph.Emit("Max", {graph.Emit("Sub", {lengths, fresh}), graph.Int(0)});
   const ValueId places = graph.Emit("Add", {Axes(graph, starts, {1}), UpTo(graph, fresh)});
   for (size_t i = 0; i < 2 && node.Int("do_rotary", 0) != 0; ++i) {
-    x[i] = graph.Emit("RotaryEmbedding", {x[i], node.Needed(7), node.Needed(8), node.input(9) != kNoValue ? node.input(9) : places},
-                      {{"interleaved", node.Int("rotary_interleaved", 0)}, {"num_heads", i == 0 ? heads : key_heads},
-                       {"rotary_embedding_dim", 2 * Width(graph[node.Needed(7)]).value_or(0)}});
+    x[i] = graph.Emit(
+        "RotaryEmbedding",
+        {x[i], node.Needed(7), node.Needed(8), node.input(9) != kNoValue ? node.input(9) : places},
+        {{"interleaved", node.Int("rotary_interleaved", 0)},
+         {"num_heads", i == 0 ? heads : key_heads},
+         {"rotary_embedding_dim", 2 * Width(graph[node.Needed(7)]).value_or(0)}});
   }
   Replacement results{kNoValue};
   for (size_t i = 1; i < 3; ++i) {
     ValueId all = SplitHeads(graph, x[i], key_heads, *size);
     if (const ValueId past = node.input(2 + i); past != kNoValue) {
-      const ValueId missing = graph.Emit("Max", {graph.Emit("Sub", {total, SizeOf(graph, past, 2)}), graph.Int(0)});
-      const ValueId room = graph.Emit("Pad", {past, graph.Emit("Mul", {missing, graph.Ints({0, 1})}), kNoValue, graph.Ints({2})});
+      const ValueId missing =
+          graph.Emit("Max", {graph.Emit("Sub", {total, SizeOf(graph, past, 2)}), graph.Int(0)});
+      const ValueId room = graph.Emit(
+          "Pad",
+          {past, graph.Emit("Mul", {missing, graph.Ints({0, 1})}), kNoValue, graph.Ints({2})});
       all = graph.Emit("TensorScatter", {room, all, starts});
-      x[i] = JoinHeads(graph, graph.Emit("Slice", {all, graph.Ints({0}), Axes(graph, total, {0}), graph.Ints({2})}));
+      x[i] = JoinHeads(graph, graph.Emit("Slice", {all, graph.Ints({0}), Axes(graph, total, {0}),
+                                                   graph.Ints({2})}));
     }
     results.push_back(all);
   }
-  const ValueId distances = graph.Emit("Sub", {Axes(graph, places, {1, 3}), UpTo(graph, SizeOf(graph, x[1], 1))});
+  const ValueId distances =
+      graph.Emit("Sub", {Axes(graph, places, {1, 3}), UpTo(graph, SizeOf(graph, x[1], 1))});
   ValueId visible = graph.Emit("GreaterOrEqual", {distances, graph.Int(0)});
   if (const int64_t window = node.Int("local_window_size", -1); window > 0)
     visible = graph.Emit("And", {visible, graph.Emit("Less", {distances, graph.Int(window)})});
   const ValueId bias = Plus(graph, node.input(10), BiasWhereNot(graph, visible, -INFINITY));
-  results[0] = graph.Emit("ingot.Attention", {x[0], x[1], x[2], bias, node.input(11)}, SettingsOf(node, *size, *size).ToAttributes());
+  results[0] = graph.Emit("ingot.Attention", {x[0], x[1], x[2], bias, node.input(11)},
+                          SettingsOf(node, *size, *size).ToAttributes());
   return results;
 }
 
 }  // namespace
 
 Rules OnnxRuntimeAttention() {
-  return {{"projected-attention", {"com.microsoft.Attention", "com.microsoft.QAttention"}, ProjectAndAttend},
+  return {{"projected-attention",
+           {"com.microsoft.Attention", "com.microsoft.QAttention"},
+           ProjectAndAttend},
           {"multi-head-attention", {"com.microsoft.MultiHeadAttention"}, MultiHeadAttention},
           {"group-query-attention", {"com.microsoft.GroupQueryAttention"}, GroupQueryAttention}};
 }

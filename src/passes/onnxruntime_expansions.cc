@@ -29,18 +29,25 @@ Replacement SkipNorm(Rewriter& graph, const Node& node) {
 // bias, a mask, position ids. Outputs: the norm, the number of unmasked tokens, the sum.
 Replacement EmbedAndNorm(Rewriter& graph, const Node& node) {
   const ValueId ids = node.Needed(0);
-  const ValueId positions = node.input(8) != kNoValue ? node.input(8) : graph.Emit("Range", {graph.Int(0), SizeOf(graph, ids, 1), graph.Int(1)});
-  ValueId sum = graph.Emit("Add", {graph.Emit("Gather", {node.Needed(2), ids}), graph.Emit("Gather", {node.Needed(3), positions})});
-  if (node.input(1) != kNoValue) sum = graph.Emit("Add", {sum, graph.Emit("Gather", {node.Needed(4), node.input(1)})});
+  const ValueId positions =
+      node.input(8) != kNoValue
+          ? node.input(8)
+          : graph.Emit("Range", {graph.Int(0), SizeOf(graph, ids, 1), graph.Int(1)});
+  ValueId sum = graph.Emit("Add", {graph.Emit("Gather", {node.Needed(2), ids}),
+                                   graph.Emit("Gather", {node.Needed(3), positions})});
+  if (node.input(1) != kNoValue)
+    sum = graph.Emit("Add", {sum, graph.Emit("Gather", {node.Needed(4), node.input(1)})});
   const ValueId mask = node.input(7) != kNoValue ? node.input(7) : graph.Emit("Sub", {ids, ids});
-  return {graph.Emit("LayerNormalization", {sum, node.Needed(5), node.Needed(6)}, {{"epsilon", node.Float("epsilon", 1e-12f)}}),
+  return {graph.Emit("LayerNormalization", {sum, node.Needed(5), node.Needed(6)},
+                     {{"epsilon", node.Float("epsilon", 1e-12f)}}),
           graph.Emit("ReduceSum", {mask, graph.Ints({1})}, {{"keepdims", 0}}), sum};
 }
 
 // Gelu, BiasGelu and FastGelu, the last of which is the tanh form.
 Replacement Gelu(Rewriter& graph, const Node& node) {
   const ValueId x = node.input(1) == kNoValue ? node.Needed(0) : graph.Emit("Add", node.inputs);
-  return {graph.Emit("Gelu", {x}, {{"approximate", node.type.ends_with("FastGelu") ? "tanh" : "none"}})};
+  return {graph.Emit("Gelu", {x},
+                     {{"approximate", node.type.ends_with("FastGelu") ? "tanh" : "none"}})};
 }
 
 Replacement QuickGelu(Rewriter& graph, const Node& node) {
@@ -53,20 +60,26 @@ ValueId Activated(Rewriter& graph, const Node& node, ValueId x) {
   const auto listed = node.Get<std::vector<float>>("activation_params", std::vector<float>());
   Attributes attributes;
   for (const char* name : {"alpha", "beta", "gamma"}) {
-    if (const auto* number = node.Find<float>(std::string("activation_") + name)) attributes[name] = *number;
+    if (const auto* number = node.Find<float>(std::string("activation_") + name))
+      attributes[name] = *number;
   }
   const std::array names = type == "Clip" ? std::array{"min", "max"} : std::array{"alpha", "beta"};
-  for (size_t i = 0; i < std::min(listed.size(), names.size()); ++i) attributes[names[i]] = listed[i];
+  for (size_t i = 0; i < std::min(listed.size(), names.size()); ++i)
+    attributes[names[i]] = listed[i];
   const OperatorKind* kind = FindOperator(type);
-  if (type.starts_with("ingot.") || !(type == "Clip" || type == "HardSigmoid" || type == "Identity" || (kind != nullptr && kind->traits.elementwise)))
+  if (type.starts_with("ingot.") ||
+      !(type == "Clip" || type == "HardSigmoid" || type == "Identity" ||
+        (kind != nullptr && kind->traits.elementwise)))
     Node::RefuseAttribute("activation", "is not known");
   return graph.Emit(type, {x}, attributes);
 }
 
 Replacement FusedProduct(Rewriter& graph, const Node& node) {
   Attributes attributes = node.attributes;
-  std::erase_if(attributes, [](const auto& entry) { return entry.first.starts_with("activation"); });
-  ValueId x = graph.Emit(node.type.ends_with("Conv") ? "Conv" : "Gemm", {node.Needed(0), node.Needed(1), node.input(2)}, attributes);
+  std::erase_if(attributes,
+                [](const auto& entry) { return entry.first.starts_with("activation"); });
+  ValueId x = graph.Emit(node.type.ends_with("Conv") ? "Conv" : "Gemm",
+                         {node.Needed(0), node.Needed(1), node.input(2)}, attributes);
   if (node.input(3) != kNoValue) x = graph.Emit("Add", {x, node.input(3)});
   return {Activated(graph, node, x)};
 }
@@ -77,7 +90,8 @@ Replacement FusedMatMul(Rewriter& graph, const Node& node) {
     std::vector<int64_t> order(graph[node.inputs[input]].rank());
     if (order.size() < 2) return node.inputs[input];
     std::iota(order.begin(), order.end(), 0);
-    if (node.Int("transBatch" + letter, 0) != 0) std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+    if (node.Int("transBatch" + letter, 0) != 0)
+      std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
     if (node.Int("trans" + letter, 0) != 0) std::swap(order.end()[-2], order.back());
     return graph.Emit("Transpose", {node.inputs[input]}, {{"perm", order}});
   };
@@ -90,10 +104,15 @@ Replacement RotaryEmbedding(Rewriter& graph, const Node& node) {
   const ValueId x = node.Needed(0);
   ValueId positions = node.Needed(1);
   const Shape& table = graph[node.Needed(2)].shape;
-  if (!graph[x].known() || !graph[positions].known() || table.size() != 2 || node.Int("is_packed_batching", 0) != 0) return {};
-  Attributes attributes{{"interleaved", node.Int("interleaved", 0)}, {"rotary_embedding_dim", node.Int("rotary_embedding_dim", 0)}};
+  if (!graph[x].known() || !graph[positions].known() || table.size() != 2 ||
+      node.Int("is_packed_batching", 0) != 0)
+    return {};
+  Attributes attributes{{"interleaved", node.Int("interleaved", 0)},
+                        {"rotary_embedding_dim", node.Int("rotary_embedding_dim", 0)}};
   if (graph[x].rank() == 3) {
-    const std::optional<Dim> heads = node.Int("num_heads", 0) != 0 ? node.Int("num_heads") : Dim::Quotient(graph[x].shape[2], table[1] * 2);
+    const std::optional<Dim> heads = node.Int("num_heads", 0) != 0
+                                         ? node.Int("num_heads")
+                                         : Dim::Quotient(graph[x].shape[2], table[1] * 2);
     if (!heads || !heads->is_concrete()) return {};
     attributes["num_heads"] = heads->value();
   }
@@ -101,7 +120,8 @@ Replacement RotaryEmbedding(Rewriter& graph, const Node& node) {
     const ValueId steps = graph.Emit("Range", {graph.Int(0), SizeOf(graph, x, -2), graph.Int(1)});
     positions = graph.Emit("Add", {graph.Emit("Unsqueeze", {steps, graph.Ints({0})}), positions});
   }
-  return {graph.Emit("RotaryEmbedding", {x, node.Needed(2), node.Needed(3), positions}, attributes)};
+  return {
+      graph.Emit("RotaryEmbedding", {x, node.Needed(2), node.Needed(3), positions}, attributes)};
 }
 
 Attributes BlocksOf(const Node& node) {
@@ -165,7 +185,9 @@ Rules OnnxRuntimeExpansions() {
        {"com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization"},
        SkipNorm},
       {"embedding-and-norm", {"com.microsoft.EmbedLayerNormalization"}, EmbedAndNorm},
-      {"biased-gelu", {"com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu"}, Gelu},
+      {"biased-gelu",
+       {"com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu"},
+       Gelu},
       {"quick-gelu", {"com.microsoft.QuickGelu"}, QuickGelu},
       {"activated-product", {"com.microsoft.FusedConv", "com.microsoft.FusedGemm"}, FusedProduct},
       {"scaled-product", {"com.microsoft.FusedMatMul"}, FusedMatMul},

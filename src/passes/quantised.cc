@@ -26,20 +26,25 @@ ValueId Dequantised(Rewriter& graph, const Quantised& x) {
 
 // Without a zero point, the type is that of `like`.
 ValueId Requantised(Rewriter& graph, ValueId x, ValueId scale, ValueId zero, ValueId like) {
-  return graph.Emit("QuantizeLinear", {x, CastTo(graph, scale, DType::kFloat32), zero != kNoValue ? zero : Like(graph, 0, like)});
+  return graph.Emit("QuantizeLinear", {x, CastTo(graph, scale, DType::kFloat32),
+                                       zero != kNoValue ? zero : Like(graph, 0, like)});
 }
 
 ValueId Scaled(Rewriter& graph, ValueId sums, ValueId first_scale, ValueId second_scale) {
   const auto floats = [&](ValueId x) { return CastTo(graph, x, DType::kFloat32); };
-  return graph.Emit("Mul", {floats(sums), graph.Emit("Mul", {floats(first_scale), floats(second_scale)})});
+  return graph.Emit("Mul",
+                    {floats(sums), graph.Emit("Mul", {floats(first_scale), floats(second_scale)})});
 }
 
-ValueId Plus(Rewriter& graph, ValueId x, ValueId bias) { return bias == kNoValue ? x : graph.Emit("Add", {x, bias}); }
+ValueId Plus(Rewriter& graph, ValueId x, ValueId bias) {
+  return bias == kNoValue ? x : graph.Emit("Add", {x, bias});
+}
 
 // `whole_bias` is int32, in the unit of the sums.
 ValueId Product(Rewriter& graph, Quantised a, const Quantised& b, ValueId whole_bias = kNoValue) {
   const ValueId sums = graph.Emit("MatMulInteger", {a.values, b.values, a.zero, b.zero});
-  if (graph[a.scale].rank() == 1 && graph[a.scale].shape[0] != 1) a.scale = graph.Emit("Unsqueeze", {a.scale, graph.Ints({1})});
+  if (graph[a.scale].rank() == 1 && graph[a.scale].shape[0] != 1)
+    a.scale = graph.Emit("Unsqueeze", {a.scale, graph.Ints({1})});
   return Scaled(graph, Plus(graph, sums, whole_bias), a.scale, b.scale);
 }
 
@@ -50,10 +55,13 @@ ValueId PerChannel(Rewriter& graph, ValueId x, size_t later) {
   return x == kNoValue ? x : graph.Emit("Reshape", {x, graph.Ints(shape)});
 }
 
-ValueId Convolved(Rewriter& graph, const Node& conv, const Quantised& x, const Quantised& w, ValueId whole_bias) {
+ValueId Convolved(Rewriter& graph, const Node& conv, const Quantised& x, const Quantised& w,
+                  ValueId whole_bias) {
   const size_t space = graph[w.values].rank() - 2;
-  const ValueId sums = graph.Emit("ConvInteger", {x.values, w.values, x.zero, w.zero}, conv.attributes);
-  return Scaled(graph, Plus(graph, sums, PerChannel(graph, whole_bias, space)), x.scale, PerChannel(graph, w.scale, space));
+  const ValueId sums =
+      graph.Emit("ConvInteger", {x.values, w.values, x.zero, w.zero}, conv.attributes);
+  return Scaled(graph, Plus(graph, sums, PerChannel(graph, whole_bias, space)), x.scale,
+                PerChannel(graph, w.scale, space));
 }
 
 // Each sum has so few terms that float32 holds it exactly, as in a depthwise convolution.
@@ -61,9 +69,13 @@ ValueId ConvolveInFloats(Rewriter& graph, const Node& node) {
   const auto centred = [&](size_t input, size_t later) {
     const ValueId x = CastTo(graph, node.inputs[input], DType::kFloat32);
     const ValueId zero = node.input(input + 2);
-    return zero == kNoValue ? x : graph.Emit("Sub", {x, PerChannel(graph, CastTo(graph, zero, DType::kFloat32), later)});
+    return zero == kNoValue
+               ? x
+               : graph.Emit("Sub",
+                            {x, PerChannel(graph, CastTo(graph, zero, DType::kFloat32), later)});
   };
-  const ValueId sums = graph.Emit("Conv", {centred(0, 0), centred(1, graph[node.inputs[1]].rank() - 1)}, node.attributes);
+  const ValueId sums = graph.Emit(
+      "Conv", {centred(0, 0), centred(1, graph[node.inputs[1]].rank() - 1)}, node.attributes);
   return CastTo(graph, graph.Emit("Round", {sums}), DType::kInt32);
 }
 
@@ -73,13 +85,17 @@ ValueId ConvolveEachGroup(Rewriter& graph, const Node& node, const Sizes& filter
   std::vector<ValueId> parts;
   for (int64_t group = 0; group < groups; ++group) {
     const auto share = [&](ValueId x, int64_t axis, int64_t size) {
-      return graph.Emit("Slice", {x, graph.Ints({group * size}), graph.Ints({(group + 1) * size}), graph.Ints({axis})});
+      return graph.Emit("Slice", {x, graph.Ints({group * size}), graph.Ints({(group + 1) * size}),
+                                  graph.Ints({axis})});
     };
     const ValueId zero = node.input(3);
-    parts.push_back(graph.Emit(node.type,
-                               {share(node.inputs[0], 1, filters[1]), share(node.inputs[1], 0, filters[0] / groups), node.input(2),
-                                zero == kNoValue || Count(graph[zero].shape) == 1 ? zero : share(zero, 0, filters[0] / groups)},
-                               attributes));
+    parts.push_back(graph.Emit(
+        node.type,
+        {share(node.inputs[0], 1, filters[1]), share(node.inputs[1], 0, filters[0] / groups),
+         node.input(2),
+         zero == kNoValue || Count(graph[zero].shape) == 1 ? zero
+                                                           : share(zero, 0, filters[0] / groups)},
+        attributes));
   }
   return graph.Emit("Concat", parts, {{"axis", 1}});
 }
@@ -92,8 +108,10 @@ Replacement ConvInteger(Rewriter& graph, const Node& node) {
   RequireRank(weights, 3);
   const int64_t terms = Count(std::span(weights.shape).subspan(1)).value();
   if (const int64_t groups = node.Int("group", 1); groups != 1) {
-    if (groups < 1 || filters->front() % groups != 0 || filters->front() == 0) Node::RefuseAttribute("group", "does not divide the filters");
-    return {terms <= kMostExactTerms ? ConvolveInFloats(graph, node) : ConvolveEachGroup(graph, node, *filters, groups)};
+    if (groups < 1 || filters->front() % groups != 0 || filters->front() == 0)
+      Node::RefuseAttribute("group", "does not divide the filters");
+    return {terms <= kMostExactTerms ? ConvolveInFloats(graph, node)
+                                     : ConvolveEachGroup(graph, node, *filters, groups)};
   }
   // Moves the second axis to the end, or the last to the second place.
   const auto moved = [&](ValueId x, bool to_end) {
@@ -104,9 +122,12 @@ Replacement ConvInteger(Rewriter& graph, const Node& node) {
   };
   Attributes attributes = node.attributes;
   attributes["kernel_shape"] = std::vector(filters->begin() + 2, filters->end());
-  const ValueId patches = graph.Emit("ingot.Patches", {moved(node.Needed(0), true), node.input(2)}, attributes);
-  const ValueId matrix = graph.Emit("Transpose", {graph.Emit("Flatten", {moved(node.inputs[1], true)})});
-  return {moved(graph.Emit("MatMulInteger", {patches, matrix, node.input(2), node.input(3)}), false)};
+  const ValueId patches =
+      graph.Emit("ingot.Patches", {moved(node.Needed(0), true), node.input(2)}, attributes);
+  const ValueId matrix =
+      graph.Emit("Transpose", {graph.Emit("Flatten", {moved(node.inputs[1], true)})});
+  return {
+      moved(graph.Emit("MatMulInteger", {patches, matrix, node.input(2), node.input(3)}), false)};
 }
 
 Replacement QLinearProduct(Rewriter& graph, const Node& node) {
@@ -114,25 +135,32 @@ Replacement QLinearProduct(Rewriter& graph, const Node& node) {
   const Quantised b = InputsFrom(node, 3);
   const bool convolves = node.type == "QLinearConv";
   if (convolves && graph[b.values].rank() < 3) return {};
-  const ValueId y = convolves                        ? Convolved(graph, node, a, b, node.input(8))
-                    : IsFloating(graph[a.values].dtype) ? graph.Emit("MatMul", {Dequantised(graph, a), Dequantised(graph, b)})
-                                                     : Product(graph, a, b);
+  const ValueId y = convolves ? Convolved(graph, node, a, b, node.input(8))
+                    : IsFloating(graph[a.values].dtype)
+                        ? graph.Emit("MatMul", {Dequantised(graph, a), Dequantised(graph, b)})
+                        : Product(graph, a, b);
   return {Requantised(graph, y, node.Needed(6), node.input(7), a.values)};
 }
 
 Replacement QGemm(Rewriter& graph, const Node& node) {
   std::array sides{InputsFrom(node, 0), InputsFrom(node, 3)};
   for (size_t i = 0; i < 2; ++i) {
-    if (node.Int(i == 0 ? "transA" : "transB", 0) != 0) sides[i].values = graph.Emit("Transpose", {sides[i].values});
+    if (node.Int(i == 0 ? "transA" : "transB", 0) != 0)
+      sides[i].values = graph.Emit("Transpose", {sides[i].values});
   }
   sides[0].scale = graph.Emit("Mul", {sides[0].scale, graph.Float(node.Float("alpha", 1))});
   const ValueId y = Product(graph, sides[0], sides[1], node.input(6));
-  return {node.input(7) == kNoValue ? y : Requantised(graph, y, node.input(7), node.input(8), sides[0].values)};
+  return {node.input(7) == kNoValue
+              ? y
+              : Requantised(graph, y, node.input(7), node.input(8), sides[0].values)};
 }
 
 Replacement ProductToFloat(Rewriter& graph, const Node& node) {
   if (node.type.ends_with("MatMulIntegerToFloat")) {
-    return {Plus(graph, Product(graph, {node.Needed(0), node.Needed(2), node.input(4)}, {node.Needed(1), node.Needed(3), node.input(5)}), node.input(6))};
+    return {Plus(graph,
+                 Product(graph, {node.Needed(0), node.Needed(2), node.input(4)},
+                         {node.Needed(1), node.Needed(3), node.input(5)}),
+                 node.input(6))};
   }
   const std::vector<ValueId> x = graph.Add({"DynamicQuantizeLinear", {node.Needed(0)}, {0, 0, 0}});
   return {Plus(graph, Product(graph, {x[0], x[1], x[2]}, InputsFrom(node, 1)), node.input(4))};
@@ -146,9 +174,11 @@ Replacement QLinearOperator(Rewriter& graph, const Node& node) {
   const size_t first = type == "Concat" ? 2 : 0;
   const size_t end = type == "Concat" ? node.inputs.size() : type == "Add" || type == "Mul" ? 6 : 3;
   Node plain{type, {}, {0}, node.attributes, static_cast<int>(node.Int("opset", kNewestOpset))};
-  for (size_t i = first; i < end; i += 3) plain.inputs.push_back(Dequantised(graph, InputsFrom(node, i)));
+  for (size_t i = first; i < end; i += 3)
+    plain.inputs.push_back(Dequantised(graph, InputsFrom(node, i)));
   const size_t scale = type == "Concat" ? 0 : end;
-  return {Requantised(graph, graph.Add(plain)[0], node.Needed(scale), node.input(scale + 1), node.Needed(first))};
+  return {Requantised(graph, graph.Add(plain)[0], node.Needed(scale), node.input(scale + 1),
+                      node.Needed(first))};
 }
 
 Replacement Conversion(Rewriter& graph, const Node& node) {
@@ -156,13 +186,17 @@ Replacement Conversion(Rewriter& graph, const Node& node) {
 }
 
 // What a DequantizeLinear of bytes reads, if it has one scale, or one for each place on `axis`.
-std::optional<Quantised> BytesBehind(const Rewriter& graph, const Node* node, std::optional<size_t> axis = {}) {
-  if (node == nullptr || graph[node->outputs[0]].dtype != DType::kFloat32 || node->Int("block_size", 0) != 0) return std::nullopt;
+std::optional<Quantised> BytesBehind(const Rewriter& graph, const Node* node,
+                                     std::optional<size_t> axis = {}) {
+  if (node == nullptr || graph[node->outputs[0]].dtype != DType::kFloat32 ||
+      node->Int("block_size", 0) != 0)
+    return std::nullopt;
   const Quantised x = InputsFrom(*node, 0);
   const Value& values = graph[x.values];
   if (values.dtype != DType::kInt8 && values.dtype != DType::kUint8) return std::nullopt;
   const Value& scale = graph[x.scale];
-  const bool fits = scale.rank() <= 1 && (Count(scale.shape) == 1 || Axis(node->Int("axis", 1), values.rank()) == axis);
+  const bool fits = scale.rank() <= 1 &&
+                    (Count(scale.shape) == 1 || Axis(node->Int("axis", 1), values.rank()) == axis);
   return fits ? std::optional(x) : std::nullopt;
 }
 
@@ -171,13 +205,16 @@ Replacement ProductOfDequantised(Rewriter& graph, const Node& node) {
   const bool convolves = node.type == "Conv";
   const bool has_rows = convolves || node.Int("transB", 0) != 0;
   const auto x = BytesBehind(graph, graph.Producer(node.input(0), "DequantizeLinear"));
-  auto w = BytesBehind(graph, graph.FoldedFrom(node.input(1), "DequantizeLinear"), has_rows ? 0 : 1);
-  if (!x || !w || (convolves ? graph[w->values].rank() < 3 : graph[w->values].rank() != 2) || node.Int("group", 1) != 1 ||
-      node.Int("transA", 0) != 0 || node.Float("alpha", 1) != 1 || node.Float("beta", 1) != 1) {
+  auto w =
+      BytesBehind(graph, graph.FoldedFrom(node.input(1), "DequantizeLinear"), has_rows ? 0 : 1);
+  if (!x || !w || (convolves ? graph[w->values].rank() < 3 : graph[w->values].rank() != 2) ||
+      node.Int("group", 1) != 1 || node.Int("transA", 0) != 0 || node.Float("alpha", 1) != 1 ||
+      node.Float("beta", 1) != 1) {
     return {};
   }
   if (convolves)
-    return {Plus(graph, Convolved(graph, node, *x, *w, kNoValue), PerChannel(graph, node.input(2), graph[w->values].rank() - 2))};
+    return {Plus(graph, Convolved(graph, node, *x, *w, kNoValue),
+                 PerChannel(graph, node.input(2), graph[w->values].rank() - 2))};
   if (has_rows) w->values = graph.Emit("Transpose", {w->values});
   return {Plus(graph, Product(graph, *x, *w), node.input(2))};
 }
@@ -186,16 +223,23 @@ Replacement ProductOfDequantised(Rewriter& graph, const Node& node) {
 
 Rules QuantisedExpansions() {
   std::vector<std::string> wrapped;
-  for (const char* type : {"Add", "Mul", "Sigmoid", "LeakyRelu", "Softmax", "Concat", "AveragePool", "GlobalAveragePool"})
+  for (const char* type : {"Add", "Mul", "Sigmoid", "LeakyRelu", "Softmax", "Concat", "AveragePool",
+                           "GlobalAveragePool"})
     wrapped.push_back(std::string("com.microsoft.QLinear") + type);
   return {{"integer-convolution", {"ConvInteger"}, ConvInteger},
           {"requantised-product", {"QLinearMatMul", "QLinearConv"}, QLinearProduct},
           {"quantised-gemm", {"com.microsoft.QGemm"}, QGemm},
-          {"product-to-float", {"com.microsoft.MatMulIntegerToFloat", "com.microsoft.DynamicQuantizeMatMul"}, ProductToFloat},
+          {"product-to-float",
+           {"com.microsoft.MatMulIntegerToFloat", "com.microsoft.DynamicQuantizeMatMul"},
+           ProductToFloat},
           {"requantised-operator", wrapped, QLinearOperator},
-          {"conversion", {"com.microsoft.QuantizeLinear", "com.microsoft.DequantizeLinear"}, Conversion}};
+          {"conversion",
+           {"com.microsoft.QuantizeLinear", "com.microsoft.DequantizeLinear"},
+           Conversion}};
 }
 
-Rules QuantisedPatterns() { return {{"product-of-dequantised", {"MatMul", "Gemm", "Conv"}, ProductOfDequantised}}; }
+Rules QuantisedPatterns() {
+  return {{"product-of-dequantised", {"MatMul", "Gemm", "Conv"}, ProductOfDequantised}};
+}
 
 }  // namespace ingot

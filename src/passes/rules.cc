@@ -7,8 +7,9 @@ namespace ingot {
 
 Rules AllRules() {
   Rules all;
-  for (const auto part : {QuantisedPatterns, Expansions, Simplifications, LayoutRules, ActivationFusions, NormFusions,
-                          AttentionFusions, StackedHeadRules, LinearFusions, ConvolutionFoldings}) {
+  for (const auto part :
+       {QuantisedPatterns, Expansions, Simplifications, LayoutRules, ActivationFusions, NormFusions,
+        AttentionFusions, StackedHeadRules, LinearFusions, ConvolutionFoldings}) {
     for (Rule& rule : part()) all.push_back(std::move(rule));
   }
   return all;

@@ -76,8 +76,12 @@ Replacement TakeItemDirectly(Rewriter& graph, const Node& node) {
     return {made->inputs[static_cast<size_t>(*index)]};
   }
   const Node* split = graph.Producer(node.input(0), "SplitToSequence");
-  if (split == nullptr || split->input(1) != kNoValue || graph[position].rank() != 0 || !graph[position].known()) return {};
-  const ValueId index = split->Int("keepdims", 1) == 0 ? position : graph.Emit("Unsqueeze", {position, graph.Ints({0})});
+  if (split == nullptr || split->input(1) != kNoValue || graph[position].rank() != 0 ||
+      !graph[position].known())
+    return {};
+  const ValueId index = split->Int("keepdims", 1) == 0
+                            ? position
+                            : graph.Emit("Unsqueeze", {position, graph.Ints({0})});
   return {graph.Emit("Gather", {split->input(0), index}, {{"axis", split->Int("axis", 0)}})};
 }
 

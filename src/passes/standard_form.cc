@@ -14,7 +14,8 @@ class Standardiser final : public Definer {
  public:
   enum class Names { kByModule, kKept };
 
-  Standardiser(Graph& graph, int opset, Names names) : graph_(graph), opset_(opset), names_(names) {}
+  Standardiser(Graph& graph, int opset, Names names)
+      : graph_(graph), opset_(opset), names_(names) {}
 
   void Run() {
     for (Node& node : std::exchange(graph_.nodes, {})) {

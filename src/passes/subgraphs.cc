@@ -28,13 +28,15 @@ Graph Typed(const Graph& body, std::span<const Operand> inputs) {
     for (Dim& dim : value.shape) {
       if (dim.is_concrete()) continue;
       const auto known = std::ranges::find(symbols, dim, &std::pair<Dim, Dim>::first);
-      dim = known != symbols.end() ? known->second : symbols.emplace_back(dim, Dim::Unknown()).second;
+      dim =
+          known != symbols.end() ? known->second : symbols.emplace_back(dim, Dim::Unknown()).second;
     }
   }
   return typed;
 }
 
-// A loop's variables are taken to be as they start. Where the body shows otherwise, less is assumed.
+// A loop's variables are taken to be as they start. Where the body shows otherwise, less is
+// assumed.
 Graph Fitted(Rewriting& rewriting, const Graph& body, BodyInputs inputs) {
   for (;;) {
     Graph typed = Typed(body, inputs.types);
@@ -42,7 +44,8 @@ Graph Fitted(Rewriting& rewriting, const Graph& body, BodyInputs inputs) {
     bool holds = true;
     for (size_t i = 0; i < inputs.carried; ++i) {
       Operand& assumed = inputs.types[inputs.first_carried + i];
-      const Operand both = Common(assumed, typed.values[typed.outputs[inputs.first_result + i].value]);
+      const Operand both =
+          Common(assumed, typed.values[typed.outputs[inputs.first_result + i].value]);
       holds = holds && Resembles(assumed, both);
       assumed = both;
     }
@@ -85,7 +88,8 @@ void FitSubgraphs(Rewriting& rewriting, const Graph& graph, Node& node) {
                                      [&](ValueId id) { return graph.values[id].is_constant(); }),
                       fitted.inputs.end());
   std::vector<const Operand*> operands;
-  for (const ValueId id : fitted.inputs) operands.push_back(id == kNoValue ? nullptr : &graph.values[id]);
+  for (const ValueId id : fitted.inputs)
+    operands.push_back(id == kNoValue ? nullptr : &graph.values[id]);
 
   for (auto& [key, attribute] : fitted.attributes) {
     auto* subgraph = std::get_if<Subgraph>(&attribute);

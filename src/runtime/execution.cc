@@ -30,7 +30,8 @@ class Execution {
     for (size_t sequence = 0; sequence < call_.sequences; ++sequence) {
       for (size_t i = 0; i < graph_.outputs.size(); ++i) {
         const Operand& output = OperandOf(graph_.outputs[i].value, sequence);
-        call_.taken != nullptr ? call_.taken->push_back(workspace_.arena.Take(output)) : call_.collect(sequence, i, output);
+        call_.taken != nullptr ? call_.taken->push_back(workspace_.arena.Take(output))
+                               : call_.collect(sequence, i, output);
       }
     }
     workspace_.arena.EndCall();
@@ -70,7 +71,8 @@ class Execution {
     for (const auto& [name, id] : graph_.inputs) {
       const Value& declared = graph_.values[id];
       const Operand& given = OperandOf(id, sequence);
-      if (!declared.known() || (IsContainer(given.dtype) && given.dtype == declared.dtype)) continue;
+      if (!declared.known() || (IsContainer(given.dtype) && given.dtype == declared.dtype))
+        continue;
       bool fits = declared.dtype == given.dtype && declared.rank() == given.rank();
       for (size_t axis = 0; fits && axis < given.rank(); ++axis) {
         const Dim& dim = declared.shape[axis];
@@ -218,8 +220,11 @@ void Plan::Run(Threads& threads, const Call& call) const {
 
 std::vector<Tensor> Plan::Run(Threads& threads, std::span<const Tensor> inputs) const {
   std::vector<Tensor> outputs;
-  Run(threads, {1, [&](size_t, size_t input) { return Operand::Of(inputs[input]); },
-                [](size_t, size_t, const Operand&) {}, {}, &outputs});
+  Run(threads, {1,
+                [&](size_t, size_t input) { return Operand::Of(inputs[input]); },
+                [](size_t, size_t, const Operand&) {},
+                {},
+                &outputs});
   return outputs;
 }
 

@@ -44,9 +44,10 @@ Plan::Plan(Graph graph) : graph_(std::move(graph)) {
     steps_.push_back({At(node.Label(), [&] { return kind.bind(node); }), kind.traits,
                       TakesAllRows(graph_, owner, node, kind.traits)});
     steps_.back().op->PlanBodies([](const Graph& body) -> Body {
-      return [plan = std::make_shared<Plan>(body)](Threads& threads, std::span<const Tensor> inputs) {
-        return plan->Run(threads, inputs);
-      };
+      return
+          [plan = std::make_shared<Plan>(body)](Threads& threads, std::span<const Tensor> inputs) {
+            return plan->Run(threads, inputs);
+          };
     });
   }
   FindLifetimes();

@@ -52,15 +52,19 @@ Tensor Arena::Take(const Operand& output) {
   constexpr size_t kLeastBytes = size_t{128} << 10;
   const auto buffer = std::ranges::find(buffers_, output.data, &Buffer::data);
   const size_t bytes = output.bytes();
-  if (bytes < kLeastBytes || !IsNumeric(output.dtype) || buffer == buffers_.end() || buffer->capacity() > 4 * bytes) return output.Copy();
+  if (bytes < kLeastBytes || !IsNumeric(output.dtype) || buffer == buffers_.end() ||
+      buffer->capacity() > 4 * bytes)
+    return output.Copy();
   ++taken_;
-  const std::shared_ptr<Buffer> owner(new Buffer(std::exchange(*buffer, {})), [home = std::weak_ptr(returned_)](Buffer* lent) {
-    const std::unique_ptr<Buffer> dying(lent);
-    const std::shared_ptr<Returned> returned = home.lock();
-    if (!returned) return;
-    const std::scoped_lock lock(returned->mutex);
-    if (returned->buffers.size() < returned->wanted) returned->buffers.push_back(std::move(*dying));
-  });
+  const std::shared_ptr<Buffer> owner(new Buffer(std::exchange(*buffer, {})),
+                                      [home = std::weak_ptr(returned_)](Buffer* lent) {
+                                        const std::unique_ptr<Buffer> dying(lent);
+                                        const std::shared_ptr<Returned> returned = home.lock();
+                                        if (!returned) return;
+                                        const std::scoped_lock lock(returned->mutex);
+                                        if (returned->buffers.size() < returned->wanted)
+                                          returned->buffers.push_back(std::move(*dying));
+                                      });
   return {output.dtype, output.View().shape(), {output.data, bytes}, owner};
 }
 

@@ -27,7 +27,8 @@ std::string NpyHeader(std::string_view type, std::span<const uint64_t> shape) {
   constexpr size_t kPrefixSize = 10;
   const std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{})}}",
                                        type, fmt::join(shape, ", "), shape.empty() ? "" : ",");
-  const auto size = static_cast<uint16_t>(RoundUp(kPrefixSize + text.size() + 1, kNpyHeaderSize) - kPrefixSize);
+  const auto size =
+      static_cast<uint16_t>(RoundUp(kPrefixSize + text.size() + 1, kNpyHeaderSize) - kPrefixSize);
   return fmt::format("\x93NUMPY{}{:{}}\n", Pack(uint16_t{1}, size), text, size - 1);
 }
 
@@ -63,7 +64,8 @@ void NpzWriter::Append(Bytes elements) {
 void NpzWriter::Flush() {
   if (pending_.empty()) return;
   members_.back().size += pending_.size();
-  members_.back().crc = crc32_z(members_.back().crc, reinterpret_cast<const Bytef*>(pending_.data()), pending_.size());
+  members_.back().crc = crc32_z(members_.back().crc,
+                                reinterpret_cast<const Bytef*>(pending_.data()), pending_.size());
   file_.Append(AsBytes(pending_));
   pending_.clear();
 }

@@ -16,9 +16,18 @@ namespace ingot {
 namespace {
 
 constexpr auto kTypes = std::to_array<std::pair<std::string_view, DType>>({
-    {"|b1", DType::kBool},    {"|i1", DType::kInt8},    {"|u1", DType::kUint8},  {"<i2", DType::kInt16},
-    {"<u2", DType::kUint16},  {"<i4", DType::kInt32},   {"<u4", DType::kUint32}, {"<i8", DType::kInt64},
-    {"<u8", DType::kUint64},  {"<f2", DType::kFloat16}, {"<f4", DType::kFloat32}, {"<f8", DType::kFloat64},
+    {"|b1", DType::kBool},
+    {"|i1", DType::kInt8},
+    {"|u1", DType::kUint8},
+    {"<i2", DType::kInt16},
+    {"<u2", DType::kUint16},
+    {"<i4", DType::kInt32},
+    {"<u4", DType::kUint32},
+    {"<i8", DType::kInt64},
+    {"<u8", DType::kUint64},
+    {"<f2", DType::kFloat16},
+    {"<f4", DType::kFloat32},
+    {"<f8", DType::kFloat64},
 });
 
 // In a header such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
@@ -35,7 +44,8 @@ Tensor InRowOrder(const Tensor& stored, std::span<const int64_t> shape) {
   const auto count = static_cast<size_t>(Count(Shape(shape.begin(), shape.end())).value());
   for (size_t i = 0; i < count; ++i) {
     size_t place = 0;
-    for (size_t axis = 0, rest = i; axis < shape.size(); rest /= shape[axis++]) place = place * shape[axis] + rest % shape[axis];
+    for (size_t axis = 0, rest = i; axis < shape.size(); rest /= shape[axis++])
+      place = place * shape[axis] + rest % shape[axis];
     const size_t unit = stored.bytes().size() / count;
     std::memcpy(ordered.mutable_data() + place * unit, &stored.bytes()[i * unit], unit);
   }
@@ -52,7 +62,8 @@ Tensor StringsOf(const Tensor& points) {
     const int32_t point = points.elements<int32_t>()[i];
     if (utf8proc_codepoint_valid(point) == 0) throw DataError("a string is not valid Unicode");
     std::array<uint8_t, 4> bytes{};
-    strings[i / width].append(bytes.begin(), bytes.begin() + utf8proc_encode_char(point, bytes.data()));
+    strings[i / width].append(bytes.begin(),
+                              bytes.begin() + utf8proc_encode_char(point, bytes.data()));
   }
   for (std::string& text : strings) text.erase(text.find_last_not_of('\0') + 1);
   return Tensor::Strings(shape, std::move(strings));
@@ -64,7 +75,8 @@ Tensor PointsOf(const Tensor& strings) {
   for (size_t i = 0; i < rows.size(); ++i) {
     const std::string_view text = strings.string(i);
     rows[i].resize(text.size());
-    const auto count = utf8proc_decompose(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), rows[i].data(), std::ssize(text), {});
+    const auto count = utf8proc_decompose(reinterpret_cast<const uint8_t*>(text.data()),
+                                          std::ssize(text), rows[i].data(), std::ssize(text), {});
     if (count < 0) throw DataError("a string is not UTF-8");
     rows[i].resize(count);
     width = std::max(width, rows[i].size());
@@ -77,28 +89,37 @@ Tensor PointsOf(const Tensor& strings) {
 Tensor ParseNpy(const Tensor& file) {
   const std::string_view text = AsText(file.bytes());
   const size_t end = text.find('\n', 12);
-  if (!text.starts_with("\x93NUMPY") || end == text.npos) throw DataError("it is not a NumPy array");
+  if (!text.starts_with("\x93NUMPY") || end == text.npos)
+    throw DataError("it is not a NumPy array");
   const std::string_view header = text.substr(0, end);
   std::vector<int64_t> shape;
-  for (const std::string_view size : absl::StrSplit(Between(header, "'shape': (", ')'), ',', absl::SkipWhitespace())) {
+  for (const std::string_view size :
+       absl::StrSplit(Between(header, "'shape': (", ')'), ',', absl::SkipWhitespace())) {
     if (!absl::SimpleAtoi(size, &shape.emplace_back())) throw DataError("its shape is not valid");
   }
   const size_t rank = shape.size();
   const std::string_view type = Between(header, "'descr': '", '\'');
   const auto* known = std::ranges::find(kTypes, type, &std::pair<std::string_view, DType>::first);
-  const bool has_strings = type.starts_with("<U") && absl::SimpleAtoi(type.substr(2), &shape.emplace_back()) && shape.back() > 0;
-  if (known == kTypes.end() && !has_strings) throw DataError("NumPy's type {:?} is not supported", type);
-  Tensor tensor(has_strings ? DType::kInt32 : known->second, shape, file.bytes().subspan(end + 1), std::make_shared<Tensor>(file));
-  if (header.find("'fortran_order': True") != header.npos) tensor = InRowOrder(tensor, std::span(shape).first(rank));
+  const bool has_strings = type.starts_with("<U") &&
+                           absl::SimpleAtoi(type.substr(2), &shape.emplace_back()) &&
+                           shape.back() > 0;
+  if (known == kTypes.end() && !has_strings)
+    throw DataError("NumPy's type {:?} is not supported", type);
+  Tensor tensor(has_strings ? DType::kInt32 : known->second, shape, file.bytes().subspan(end + 1),
+                std::make_shared<Tensor>(file));
+  if (header.find("'fortran_order': True") != header.npos)
+    tensor = InRowOrder(tensor, std::span(shape).first(rank));
   return has_strings ? StringsOf(tensor) : tensor;
 }
 
 Tensor ReadMember(zip_t* archive, uint64_t index, uint64_t size) {
   const Tensor bytes(DType::kUint8, {static_cast<int64_t>(size)});
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(zip_fopen_index(archive, index, 0), zip_fclose);
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(
+      zip_fopen_index(archive, index, 0), zip_fclose);
   // The checksum is compared only by a read that reaches the end.
   char past_end = 0;
-  if (!member || std::cmp_not_equal(zip_fread(member.get(), bytes.mutable_data(), size), size) || zip_fread(member.get(), &past_end, 1) != 0)
+  if (!member || std::cmp_not_equal(zip_fread(member.get(), bytes.mutable_data(), size), size) ||
+      zip_fread(member.get(), &past_end, 1) != 0)
     throw DataError("it is damaged");
   return bytes;
 }
@@ -110,8 +131,10 @@ NamedTensors ReadNpz(const std::filesystem::path& path) {
   const auto file = MappedFile::Open(path);
   return At(path.string(), [&] {
     std::unique_ptr<zip_source_t, decltype(&zip_source_free)> source(
-        zip_source_buffer_create(file->bytes().data(), file->bytes().size(), 0, nullptr), zip_source_free);
-    const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(zip_open_from_source(source.get(), ZIP_RDONLY, nullptr), zip_discard);
+        zip_source_buffer_create(file->bytes().data(), file->bytes().size(), 0, nullptr),
+        zip_source_free);
+    const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
+        zip_open_from_source(source.get(), ZIP_RDONLY, nullptr), zip_discard);
     if (!archive) throw DataError("this is not an .npz file, or it is cut off");
     std::ignore = source.release();  // The archive owns it now.
     NamedTensors tensors;
@@ -122,7 +145,8 @@ NamedTensors ReadNpz(const std::filesystem::path& path) {
       if (member.size > room) throw DataError("its arrays may hold at most 16 GiB");
       room -= member.size;
       const std::string name(absl::StripSuffix(member.name, ".npy"));
-      tensors[name] = At(fmt::format("the array {:?}", name), [&] { return ParseNpy(ReadMember(archive.get(), i, member.size)); });
+      tensors[name] = At(fmt::format("the array {:?}", name),
+                         [&] { return ParseNpy(ReadMember(archive.get(), i, member.size)); });
     }
     return tensors;
   });
@@ -132,11 +156,14 @@ void WriteNpz(const std::filesystem::path& path, const NamedTensors& tensors) {
   NpzWriter writer(path);
   for (const auto& [name, tensor] : tensors) {
     const bool has_strings = tensor.dtype() == DType::kString;
-    const auto* known = std::ranges::find(kTypes, tensor.dtype(), &std::pair<std::string_view, DType>::second);
-    if (known == kTypes.end() && !has_strings) throw DataError("{:?} is {}, which an .npz file cannot hold", name, Name(tensor.dtype()));
+    const auto* known =
+        std::ranges::find(kTypes, tensor.dtype(), &std::pair<std::string_view, DType>::second);
+    if (known == kTypes.end() && !has_strings)
+      throw DataError("{:?} is {}, which an .npz file cannot hold", name, Name(tensor.dtype()));
     const Tensor stored = has_strings ? PointsOf(tensor) : tensor;
-    writer.StartArray(name, has_strings ? fmt::format("<U{}", stored.shape()[1]) : std::string(known->first),
-                      std::vector<uint64_t>(tensor.shape().begin(), tensor.shape().end()));
+    writer.StartArray(
+        name, has_strings ? fmt::format("<U{}", stored.shape()[1]) : std::string(known->first),
+        std::vector<uint64_t>(tensor.shape().begin(), tensor.shape().end()));
     writer.Append(stored.bytes());
   }
   writer.Commit();

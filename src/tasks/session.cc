@@ -27,7 +27,8 @@ void RequireType(const TensorInfo& declared, const Tensor& tensor, size_t depth 
   const bool is_container = depth < declared.containers.size();
   const DType expected = is_container ? declared.containers[depth] : declared.dtype;
   if (expected != DType::kUnknown && expected != tensor.dtype()) {
-    throw DataError("the input {:?} must be {}, but is {}", declared.name, Name(expected), Name(tensor.dtype()));
+    throw DataError("the input {:?} must be {}, but is {}", declared.name, Name(expected),
+                    Name(tensor.dtype()));
   }
   if (is_container) {
     for (const Tensor& item : tensor.elements<Tensor>()) RequireType(declared, item, depth + 1);
@@ -40,7 +41,9 @@ void RequireType(const TensorInfo& declared, const Tensor& tensor, size_t depth 
 bool KeepNamedSizes(std::span<const TensorInfo> declared, std::span<const Tensor> tensors) {
   absl::InlinedVector<std::pair<std::string_view, int64_t>, 8> seen;
   for (size_t i = 0; i < declared.size(); ++i) {
-    if (!declared[i].shape || !declared[i].containers.empty() || declared[i].shape->size() != tensors[i].shape().size()) continue;
+    if (!declared[i].shape || !declared[i].containers.empty() ||
+        declared[i].shape->size() != tensors[i].shape().size())
+      continue;
     for (size_t axis = 0; axis < tensors[i].shape().size(); ++axis) {
       const auto* name = std::get_if<std::string>(&(*declared[i].shape)[axis]);
       if (name == nullptr || name->empty()) continue;
@@ -76,10 +79,12 @@ struct Session::State {
 
   // The passes rely on initializers being constant, and on axes of one name having one size, which
   // some exporters are careless of. A run that breaks either gets a plan that assumes less.
-  const Plan& PlanFor(std::span<const Tensor> tensors, const std::vector<std::string>& replaced) const {
+  const Plan& PlanFor(std::span<const Tensor> tensors,
+                      const std::vector<std::string>& replaced) const {
     if (replaced.empty() && KeepNamedSizes(inputs, tensors)) return plan;
     const std::scoped_lock lock(wary_mutex);
-    if (const auto found = wary_plans.find(replaced); found != wary_plans.end()) return found->second;
+    if (const auto found = wary_plans.find(replaced); found != wary_plans.end())
+      return found->second;
     Graph graph = read().graph;
     for (const std::string& name : replaced) {
       const auto value = std::ranges::find(graph.values, name, &Value::name);
@@ -88,7 +93,8 @@ struct Session::State {
       graph.inputs.push_back({name, static_cast<ValueId>(value - graph.values.begin())});
     }
     for (const Graph::Port& input : graph.inputs) {
-      for (Dim& dim : graph.values[input.value].shape) dim = dim.is_concrete() ? dim : Dim::Unknown();
+      for (Dim& dim : graph.values[input.value].shape)
+        dim = dim.is_concrete() ? dim : Dim::Unknown();
     }
     return wary_plans.try_emplace(replaced, Prepared(std::move(graph))).first->second;
   }
@@ -143,7 +149,8 @@ std::vector<Tensor> Session::Run(const std::vector<std::string>& output_names,
   for (const auto& [name, tensor] : inputs) {
     const TensorInfo& declared = InputNamed(name);
     RequireType(declared, tensor);
-    const auto index = std::ranges::find(state_->inputs, name, &TensorInfo::name) - state_->inputs.begin();
+    const auto index =
+        std::ranges::find(state_->inputs, name, &TensorInfo::name) - state_->inputs.begin();
     if (index < std::ssize(state_->inputs)) {
       ordered[index] = tensor;
     } else {

@@ -31,36 +31,64 @@ class RandomFormulas(RandomGraph):
     def shape_of(self, x, *parts):
         """A shape, in which a string is the number of one of the axes of x."""
         shape = self.op("Shape", x)
-        return self.op("Concat", *(self.op("Gather", shape, [int(p)]) if isinstance(p, str) else [p] for p in parts), axis=0)
+        return self.op(
+            "Concat",
+            *(self.op("Gather", shape, [int(p)]) if isinstance(p, str) else [p] for p in parts),
+            axis=0,
+        )
 
     def formula_gelu(self, x, shape):
         if self.chance.random() < 0.5:
             gate = self.op("Erf", self.op("Div", x, self.usually(2**0.5, 1.41)))
         else:
             cube = self.either_way("Mul", self.op("Pow", x, 3.0), self.usually(0.044715, 0.05))
-            gate = self.op("Tanh", self.either_way("Mul", self.either_way("Add", x, cube), 0.79788456))
-        return self.either_way("Mul", self.either_way("Mul", x, self.either_way("Add", gate, 1.0)), 0.5)
+            gate = self.op(
+                "Tanh", self.either_way("Mul", self.either_way("Add", x, cube), 0.79788456)
+            )
+        return self.either_way(
+            "Mul", self.either_way("Mul", x, self.either_way("Add", gate, 1.0)), 0.5
+        )
 
     def formula_silu(self, x, shape):
         return self.either_way("Mul", self.op("Sigmoid", x), self.usually(x, self.op("Neg", x)))
 
     def formula_flat_product(self, x, shape):
         y = self.op("Gemm", self.op("Reshape", x, [-1, 8]), self.weights(8, 8), self.weights(8))
-        return self.op("Reshape", y, self.usually(self.op("Shape", x), self.shape_of(x, "1", "0", 8)))
+        return self.op(
+            "Reshape", y, self.usually(self.op("Shape", x), self.shape_of(x, "1", "0", 8))
+        )
 
     def formula_gated_unit(self, x, shape):
         wide = self.project(x, 16)
-        first, second = (self.op("Slice", wide, [at], [at + 8], [-1]) for at in (0, self.usually(8, 5)))
+        first, second = (
+            self.op("Slice", wide, [at], [at + 8], [-1]) for at in (0, self.usually(8, 5))
+        )
         return self.either_way("Mul", self.op("Tanh", first), second)
 
     def formula_unbind(self, x, shape):
-        pair = self.op("Concat", self.op("Unsqueeze", x, [0]), self.op("Unsqueeze", self.op("Neg", x), [0]), axis=0)
-        parts = self.usually(self.op("SplitToSequence", pair, keepdims=0), self.op("SplitToSequence", pair, [1, 1]))
-        return self.op("Reshape", self.op("SequenceAt", parts, self.pick([0, 1, -1])), self.op("Shape", x), allowzero=1)
+        pair = self.op(
+            "Concat",
+            self.op("Unsqueeze", x, [0]),
+            self.op("Unsqueeze", self.op("Neg", x), [0]),
+            axis=0,
+        )
+        parts = self.usually(
+            self.op("SplitToSequence", pair, keepdims=0), self.op("SplitToSequence", pair, [1, 1])
+        )
+        return self.op(
+            "Reshape",
+            self.op("SequenceAt", parts, self.pick([0, 1, -1])),
+            self.op("Shape", x),
+            allowzero=1,
+        )
 
     def formula_decided_choice(self, x, shape):
-        places = self.op("Unsqueeze", self.op("Range", 0, self.op("Squeeze", self.shape_of(x, "1")), 1), [1])
-        return self.op("Where", self.op("GreaterOrEqual", places, self.usually(0, 1)), x, self.op("Neg", x))
+        places = self.op(
+            "Unsqueeze", self.op("Range", 0, self.op("Squeeze", self.shape_of(x, "1")), 1), [1]
+        )
+        return self.op(
+            "Where", self.op("GreaterOrEqual", places, self.usually(0, 1)), x, self.op("Neg", x)
+        )
 
     def formula_quantised_product(self, x, shape):
         # Only a graph's input is quantised, since rounding could tip a computed value over a step.
@@ -69,9 +97,15 @@ class RandomFormulas(RandomGraph):
         values = self.op("DequantizeLinear", self.op("QuantizeLinear", "x", *steps), *steps)
         whole = (self.weights(8, 8) * 60).clip(-127, 127).astype(np.int8)
         scales = self.pick([np.float32(0.01), np.abs(self.weights(8)) / 50])
-        y = self.op("MatMul", values, self.op("DequantizeLinear", whole, scales, axis=self.usually(1, 0)))
+        y = self.op(
+            "MatMul", values, self.op("DequantizeLinear", whole, scales, axis=self.usually(1, 0))
+        )
         for kind in self.chance.choices(["Add", "Tanh"], k=self.chance.randint(0, 3)):
-            y = self.op(kind, y) if kind == "Tanh" else self.either_way(kind, y, self.pick(["x", self.weights(8)]))
+            y = (
+                self.op(kind, y)
+                if kind == "Tanh"
+                else self.either_way(kind, y, self.pick(["x", self.weights(8)]))
+            )
         return y
 
     def formula_branches(self, x, shape):
@@ -87,9 +121,15 @@ class RandomFormulas(RandomGraph):
         low, high = self.op("Slice", x, [0], [2], [3]), self.op("Slice", x, [2], [4], [3])
         first, second = self.usually((high, low), (low, high))
         turned = self.op("Concat", self.op("Neg", first), second, axis=-1)
-        places = self.op("Cast", self.op("Range", 0, self.op("Squeeze", self.shape_of(x, "2")), 1), to=1)
+        places = self.op(
+            "Cast", self.op("Range", 0, self.op("Squeeze", self.shape_of(x, "2")), 1), to=1
+        )
         angles = self.op("Mul", self.op("Unsqueeze", places, [0, 1, 3]), self.weights(4))
-        return self.op("Add", self.op("Mul", x, self.op("Cos", angles)), self.op("Mul", turned, self.op("Sin", angles)))
+        return self.op(
+            "Add",
+            self.op("Mul", x, self.op("Cos", angles)),
+            self.op("Mul", turned, self.op("Sin", angles)),
+        )
 
     def keys(self, x, form):
         if form == "cached":
@@ -113,7 +153,11 @@ class RandomFormulas(RandomGraph):
             q, k = self.rotated(q), self.rotated(k)
         if form == "stacked":
             q, k, v = (self.op("Reshape", y, self.shape_of(x, -1, "1", 4)) for y in (q, k, v))
-        scores = self.op("MatMul", q, self.op("Transpose", k, perm=[0, 2, 1] if form == "stacked" else [0, 1, 3, 2]))
+        scores = self.op(
+            "MatMul",
+            q,
+            self.op("Transpose", k, perm=[0, 2, 1] if form == "stacked" else [0, 1, 3, 2]),
+        )
         if form == "banded":
             scores = self.op("Add", scores, self.bias(x))
         y = self.op("MatMul", self.op("Softmax", scores, axis=self.usually(-1, -2)), v)

@@ -9,7 +9,9 @@ import ingot
 from random_graphs import reference
 
 X = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
-WEIGHTS = "<float[4, 4] w = {1, 2, 3, 4, -1, 0, 1, 0, 0.5, 0, 0, 1, 2, 2, -3, 1}, int64[1] first = {0}>"
+WEIGHTS = (
+    "<float[4, 4] w = {1, 2, 3, 4, -1, 0, 1, 0, 0.5, 0, 0, 1, 2, 2, -3, 1}, int64[1] first = {0}>"
+)
 
 
 def parse(text, opset=21):
@@ -46,10 +48,15 @@ GRAPHS = {
 @pytest.mark.parametrize("name", GRAPHS)
 def test_control_flow(name, optimize):
     text = GRAPHS[name].replace("Loop(, ", 'Loop("", ')
-    model = onnx.load_from_string(parse(f"g (float[3, 4] x, int64 n) => (float y, float all) {WEIGHTS} {{ {text} }}"))
+    model = onnx.load_from_string(
+        parse(f"g (float[3, 4] x, int64 n) => (float y, float all) {WEIGHTS} {{ {text} }}")
+    )
     for output in model.graph.output:
         output.ClearField("type")
-    ours, theirs = ingot.Session(model.SerializeToString(), optimize=optimize), reference(model.SerializeToString())
+    ours, theirs = (
+        ingot.Session(model.SerializeToString(), optimize=optimize),
+        reference(model.SerializeToString()),
+    )
     for turns in (3, 1, 5):
         feed = {"x": X, "n": np.array(turns)}
         for found, expected in zip(ours.run(None, feed), theirs.run(None, feed), strict=True):
@@ -58,16 +65,20 @@ def test_control_flow(name, optimize):
 
 def test_a_branch_may_be_wrong_for_inputs_that_never_take_it():
     """ONNX Runtime refuses this one."""
-    session = ingot.Session(parse(f"""g (float[3, 4] x, bool c) => (float y) {WEIGHTS} {{
+    session = ingot.Session(
+        parse(f"""g (float[3, 4] x, bool c) => (float y) {WEIGHTS} {{
         y = If(c) <then_branch = p () => (float[4] r) {{ r = Squeeze(x, first) }},
-                   else_branch = q () => (float[3, 4] r) {{ r = Neg(x) }}> }}"""))
+                   else_branch = q () => (float[3, 4] r) {{ r = Neg(x) }}> }}""")
+    )
     np.testing.assert_array_equal(session.run(None, {"x": X, "c": False})[0], -X)
     with pytest.raises(ingot.DataError, match="is not of size 1"):
         session.run(None, {"x": X, "c": True})
 
 
 def test_weights_inside_a_loop_are_packed():
-    model = parse(f"g (float[3, 4] x, int64 n) => (float y, float all) {WEIGHTS} {{ {next(iter(GRAPHS.values()))} }}")
+    model = parse(
+        f"g (float[3, 4] x, int64 n) => (float y, float all) {WEIGHTS} {{ {next(iter(GRAPHS.values()))} }}"
+    )
     assert "PackedLinear" in ingot.Session(model).plan()
 
 
@@ -101,22 +112,35 @@ def test_all_unsupported_operators_are_listed_at_once():
 
 
 def test_an_initializer_that_is_an_input_can_be_replaced():
-    session = ingot.Session(parse("g (float[2] x, float[2] k) => (float[2] y) <float[2] k = {1, 2}> { y = Mul(x, k) }"))
+    session = ingot.Session(
+        parse("g (float[2] x, float[2] k) => (float[2] y) <float[2] k = {1, 2}> { y = Mul(x, k) }")
+    )
     assert [port.name for port in session.get_overridable_initializers()] == ["k"]
     assert session.run(None, {"x": [3, 4]})[0].tolist() == [3, 8]
     assert session.run(None, {"x": [3, 4], "k": [5, 6]})[0].tolist() == [15, 24]
 
 
 def test_strings_outlive_the_step_that_made_them():
-    session = ingot.Session(parse("""g (string[n] x, int64[m] picks) => (string[m] y, double[m] z) <string end = {"5"}> {
-        a = StringConcat(x, end) y = Gather(a, picks) z = Cast<to = 11>(y) }"""))
+    session = ingot.Session(
+        parse("""g (string[n] x, int64[m] picks) => (string[m] y, double[m] z) <string end = {"5"}> {
+        a = StringConcat(x, end) y = Gather(a, picks) z = Cast<to = 11>(y) }""")
+    )
     y, z = session.run(None, {"x": ["1." + "0" * 40, "-2"], "picks": [1, 0, 1]})
     assert y.tolist() == ["-25", "1." + "0" * 40 + "5", "-25"]
     assert z.tolist() == [-25, 1, -25]
 
 
 @pytest.mark.parametrize(
-    "name", ["FLOAT16", "BFLOAT16", "FLOAT8E4M3FN", "FLOAT8E4M3FNUZ", "FLOAT8E5M2", "FLOAT8E5M2FNUZ", "FLOAT4E2M1"]
+    "name",
+    [
+        "FLOAT16",
+        "BFLOAT16",
+        "FLOAT8E4M3FN",
+        "FLOAT8E4M3FNUZ",
+        "FLOAT8E5M2",
+        "FLOAT8E5M2FNUZ",
+        "FLOAT4E2M1",
+    ],
 )
 def test_narrow_floats_round_as_ml_dtypes_does(name):
     number = getattr(onnx.TensorProto, name)
@@ -125,18 +149,31 @@ def test_narrow_floats_round_as_ml_dtypes_does(name):
     with np.errstate(all="ignore"):
         exact = np.unique(codes.astype(np.float32)[np.isfinite(codes.astype(np.float32))])
         ties = exact[:-1] / 2 + exact[1:] / 2
-        x = np.concatenate([exact, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), exact[[0, -1]] * 4])
+        x = np.concatenate(
+            [exact, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), exact[[0, -1]] * 4]
+        )
         expected = x.astype(dtype).astype(np.float32)
-    session = ingot.Session(parse(f"g (float[n] x) => (float y, float z) {{ y = Cast<to = {number}, saturate = 0>(x) z = Cast<to = 1>(y) }}", 25))
+    session = ingot.Session(
+        parse(
+            f"g (float[n] x) => (float y, float z) {{ y = Cast<to = {number}, saturate = 0>(x) z = Cast<to = 1>(y) }}",
+            25,
+        )
+    )
     narrow, wide = session.run(None, {"x": x})
     np.testing.assert_array_equal(narrow.astype(np.float32), expected)
     np.testing.assert_array_equal(wide, expected)
 
 
 def test_large_outputs_keep_their_values_through_later_runs():
-    session = ingot.Session(parse("g (float[n] x) => (float[n] y, float[n] z) { y = Neg(x) z = Identity(y) }"))
+    session = ingot.Session(
+        parse("g (float[n] x) => (float[n] y, float[n] z) { y = Neg(x) z = Identity(y) }")
+    )
     kept = [session.run(None, {"x": np.full(100_000, turn, np.float32)}) for turn in range(6)]
     del kept[1:4]
     kept[0][0][:] = 7
     session.run(None, {"x": np.full(100_000, 9, np.float32)})
-    assert [[set(array.tolist()) for array in pair] for pair in kept] == [[{7}, {0}], [{-4}, {-4}], [{-5}, {-5}]]
+    assert [[set(array.tolist()) for array in pair] for pair in kept] == [
+        [{7}, {0}],
+        [{-4}, {-4}],
+        [{-5}, {-5}],
+    ]

@@ -63,7 +63,9 @@ def model_of(name):
 @pytest.mark.parametrize("name", ["bernoulli", "bernoulli_double", "bernoulli_seed"])
 def test_bernoulli_draws_with_the_given_chances(name):
     """ONNX expects one particular draw."""
-    chances = numpy_helper.to_array(onnx.load_tensor(NODE_TESTS / f"test_{name}/test_data_set_0/input_0.pb"))
+    chances = numpy_helper.to_array(
+        onnx.load_tensor(NODE_TESTS / f"test_{name}/test_data_set_0/input_0.pb")
+    )
     prepared = ingot.backend.prepare(model_of(name))
     draws = np.array([prepared.run(chances)[0] for _ in range(4000)])
     assert set(draws.flat) == {0, 1}

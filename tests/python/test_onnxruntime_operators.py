@@ -3,7 +3,7 @@
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 
 import ingot
 
@@ -174,36 +174,82 @@ MASKS = {"none": None, "lengths": whole(5, 3), "flags": whole([1, 1, 0, 1, 1], [
 @pytest.mark.parametrize("causal", [0, 1])
 @pytest.mark.parametrize("past", [0, 3])
 def test_attention(chance, mask, causal, past):
-    inputs = [normal(chance, 2, 5 - past, 16), normal(chance, 16, 48, scale=0.3), normal(chance, 48), MASKS[mask]]
+    inputs = [
+        normal(chance, 2, 5 - past, 16),
+        normal(chance, 16, 48, scale=0.3),
+        normal(chance, 48),
+        MASKS[mask],
+    ]
     inputs += [normal(chance, 2, 2, 4, past, 4)] if past else [None, normal(chance, 1, 4, 5, 5)]
     fed = [i for i in (0, 3, 4, 5) if i < len(inputs) and inputs[i] is not None]
     outputs = ["y", "present"] if past else ["y"]
-    check("com.microsoft.Attention", inputs, fed, outputs=outputs, num_heads=4, unidirectional=causal)
+    check(
+        "com.microsoft.Attention", inputs, fed, outputs=outputs, num_heads=4, unidirectional=causal
+    )
 
 
 @pytest.mark.parametrize("mask", MASKS)
 @pytest.mark.parametrize("causal", [0, 1])
 def test_multi_head_attention(chance, mask, causal):
-    inputs = [*normal(chance, 3, 2, 2, 16), normal(chance, 48), MASKS[mask], None, *normal(chance, 2, 2, 4, 3, 4)]
+    inputs = [
+        *normal(chance, 3, 2, 2, 16),
+        normal(chance, 48),
+        MASKS[mask],
+        None,
+        *normal(chance, 2, 2, 4, 3, 4),
+    ]
     fed = [i for i in (0, 1, 2, 4, 6, 7) if inputs[i] is not None]
-    check("com.microsoft.MultiHeadAttention", inputs, fed, outputs=["y", "k", "v"], num_heads=4, unidirectional=causal)
+    check(
+        "com.microsoft.MultiHeadAttention",
+        inputs,
+        fed,
+        outputs=["y", "k", "v"],
+        num_heads=4,
+        unidirectional=causal,
+    )
 
 
-@pytest.mark.parametrize(("fresh", "past", "lengths"), [(5, 0, (5, 5)), (1, 4, (5, 5)), (1, 4, (5, 3)), (2, 3, (5,))])
+@pytest.mark.parametrize(
+    ("fresh", "past", "lengths"), [(5, 0, (5, 5)), (1, 4, (5, 5)), (1, 4, (5, 3)), (2, 3, (5,))]
+)
 @pytest.mark.parametrize("options", [{}, {"do_rotary": 1}, {"local_window_size": 2}], ids=str)
 def test_group_query_attention(chance, fresh, past, lengths, options):
     batch = len(lengths)
     caches = normal(chance, 2, batch, 2, past, 16)
     for item, length in enumerate(lengths):
         caches[:, item, :, length - fresh :] = 0
-    inputs = [normal(chance, batch, fresh, 64), *normal(chance, 2, batch, fresh, 32), *caches, whole(*lengths) - 1, whole(5)]
+    inputs = [
+        normal(chance, batch, fresh, 64),
+        *normal(chance, 2, batch, fresh, 32),
+        *caches,
+        whole(*lengths) - 1,
+        whole(5),
+    ]
     inputs += [*normal(chance, 2, 9, 8)] if "do_rotary" in options else []
-    check("com.microsoft.GroupQueryAttention", inputs, range(7), outputs=["y", "k", "v"], num_heads=4, kv_num_heads=2, **options)
+    check(
+        "com.microsoft.GroupQueryAttention",
+        inputs,
+        range(7),
+        outputs=["y", "k", "v"],
+        num_heads=4,
+        kv_num_heads=2,
+        **options,
+    )
 
 
 def test_embedding_and_norm(chance):
-    inputs = [whole([1, 4, 2], [0, 3, 3]), whole([0, 0, 1], [0, 1, 1]), *normal(chance, 3, 5, 8), *normal(chance, 2, 8)]
-    check("com.microsoft.EmbedLayerNormalization", [*inputs, whole([1, 1, 1], [1, 0, 0])], [0, 1, 7], outputs=["y", "lengths"])
+    inputs = [
+        whole([1, 4, 2], [0, 3, 3]),
+        whole([0, 0, 1], [0, 1, 1]),
+        *normal(chance, 3, 5, 8),
+        *normal(chance, 2, 8),
+    ]
+    check(
+        "com.microsoft.EmbedLayerNormalization",
+        [*inputs, whole([1, 1, 1], [1, 0, 0])],
+        [0, 1, 7],
+        outputs=["y", "lengths"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -216,7 +262,11 @@ def test_embedding_and_norm(chance):
         ("FusedMatMul", [(2, 4, 3), (2, 5, 4)], {"transA": 1, "transB": 1, "alpha": 0.5}),
         ("FusedMatMul", [(3, 2, 4), (4, 2, 5)], {"transBatchA": 1, "transBatchB": 1}),
         ("FusedGemm", [(3, 4), (4, 5), (5,)], {"activation": "LeakyRelu", "activation_alpha": 0.3}),
-        ("FusedConv", [(1, 2, 5, 5), (3, 2, 3, 3), (3,)], {"activation": "Clip", "activation_params": [-1.0, 2.0]}),
+        (
+            "FusedConv",
+            [(1, 2, 5, 5), (3, 2, 3, 3), (3,)],
+            {"activation": "Clip", "activation_params": [-1.0, 2.0]},
+        ),
     ],
     ids=str,
 )
@@ -229,5 +279,13 @@ def test_quantised_attention_and_products(chance):
     step, zero = np.float32(0.01), np.uint8(120)
     inputs = [x, weights, normal(chance, 48), step, step, MASKS["lengths"], zero, zero]
     check("com.microsoft.QAttention", inputs, [0], num_heads=4)
-    check("com.microsoft.MatMulIntegerToFloat", [x, weights, step, scales(chance, 8, 48), zero, None, normal(chance, 48)], [0])
-    check("com.microsoft.DynamicQuantizeMatMul", [normal(chance, 5, 16), weights, step, zero, normal(chance, 48)], [0])
+    check(
+        "com.microsoft.MatMulIntegerToFloat",
+        [x, weights, step, scales(chance, 8, 48), zero, None, normal(chance, 48)],
+        [0],
+    )
+    check(
+        "com.microsoft.DynamicQuantizeMatMul",
+        [normal(chance, 5, 16), weights, step, zero, normal(chance, 48)],
+        [0],
+    )

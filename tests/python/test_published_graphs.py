@@ -10,7 +10,10 @@ from random_graphs import reference
 QUICK = ("MiniLM", "MiniLM quantised", "Piper")
 
 
-@pytest.mark.parametrize("name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in CASES])
+@pytest.mark.parametrize(
+    "name",
+    [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in CASES],
+)
 def test_agreement(name, tmp_path, monkeypatch):
     monkeypatch.setenv("INGOT_BENCH_MODELS", str(tmp_path))
     path = str(CASES[name].path())
@@ -23,5 +26,8 @@ def test_agreement(name, tmp_path, monkeypatch):
             # A last bit can tip a value over a step, and each later layer then rounds differently.
             # So the limit is how far ONNX Runtime is from itself, or a tenth of the rounding's cost.
             exact = ingot.Session(CASES["MiniLM"].path()).run(None, feed)
-            limit = max(1.2 * relative_error(expected, reference(path).run(None, feed)), relative_error(exact, expected) / 10)
+            limit = max(
+                1.2 * relative_error(expected, reference(path).run(None, feed)),
+                relative_error(exact, expected) / 10,
+            )
         assert relative_error(expected, ours.run(None, feed)) < limit

@@ -44,17 +44,25 @@ def check_products():
 def test_sums_are_exact_on_every_instruction_set(isa):
     script = "import test_quantised_graphs as t; t.check_products()"
     environment = os.environ | {"INGOT_ISA": isa}
-    subprocess.run([sys.executable, "-c", script], cwd=os.path.dirname(__file__), env=environment, check=True)
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=os.path.dirname(__file__), env=environment, check=True
+    )
 
 
 @pytest.mark.parametrize(("first", "second"), TYPES)
 @pytest.mark.parametrize(("channels", "groups"), [(5, 1), (6, 6), (64, 2)])
 def test_integer_convolution(first, second, channels, groups):
     chance = np.random.default_rng(0)
-    x, w = extreme(chance, first, 2, channels, 7, 6), extreme(chance, second, 6, channels // groups, 3, 3)
+    x, w = (
+        extreme(chance, first, 2, channels, 7, 6),
+        extreme(chance, second, 6, channels // groups, 3, 3),
+    )
     zeros = extreme(chance, first), extreme(chance, second, 6)
     attributes = {"group": groups, "pads": [1, 0, 2, 1], "strides": [2, 1], "dilations": [1, 2]}
-    centred = [x.astype(np.float64) - zeros[0], w.astype(np.float64) - zeros[1].reshape(-1, 1, 1, 1)]
+    centred = [
+        x.astype(np.float64) - zeros[0],
+        w.astype(np.float64) - zeros[1].reshape(-1, 1, 1, 1),
+    ]
     model, feed = build("Conv", centred, [0], **attributes)
     [expected] = ReferenceEvaluator(model).run(None, feed)
     np.testing.assert_array_equal(run("ConvInteger", [x, w, *zeros], [0], **attributes), expected)
@@ -78,9 +86,18 @@ def test_files_from_onnx_runtimes_quantiser(tmp_path, form, per_channel):
           s = Sigmoid(d) m = Mul(s, r) e = Add(m, a) c = Concat<axis = 1>(e, s) p = AveragePool<kernel_shape = [3, 3]>(c)
           q = GlobalAveragePool(p) f = Flatten(q) h = MatMul(f, w3) y = Gemm<transB = 1>(h, w4, b4) }""")
     chance = np.random.default_rng(0)
-    shapes = {"w1": (8, 3, 3, 3), "b1": (8,), "w2": (8, 1, 3, 3), "w3": (16, 12), "w4": (5, 12), "b4": (5,)}
+    shapes = {
+        "w1": (8, 3, 3, 3),
+        "b1": (8,),
+        "w2": (8, 1, 3, 3),
+        "w3": (16, 12),
+        "w4": (5, 12),
+        "b4": (5,),
+    }
     for name, shape in shapes.items():
-        model.graph.initializer.append(numpy_helper.from_array(chance.normal(0, 0.3, shape).astype(np.float32), name))
+        model.graph.initializer.append(
+            numpy_helper.from_array(chance.normal(0, 0.3, shape).astype(np.float32), name)
+        )
     x = chance.normal(size=(16, 3, 8, 8)).astype(np.float32)
     path = tmp_path / "quantised.onnx"
     # Weights of 7 bits keep ONNX Runtime's own sums exact on any CPU.
@@ -88,7 +105,10 @@ def test_files_from_onnx_runtimes_quantiser(tmp_path, form, per_channel):
     if form == "dynamic":
         quantization.quantize_dynamic(model, path, **options)
     else:
-        options |= {"quant_format": quantization.QuantFormat[form], "activation_type": quantization.QuantType.QUInt8}
+        options |= {
+            "quant_format": quantization.QuantFormat[form],
+            "activation_type": quantization.QuantType.QUInt8,
+        }
         quantization.quantize_static(model, path, Samples(x), **options)
     session = ingot.Session(path)
     assert session.plan().count("IntegerLinear") >= 3
@@ -105,4 +125,6 @@ def test_quantised_softmax():
     inputs = [x, np.float32(0.02), np.uint8(7), np.float32(1 / 256), np.uint8(0)]
     weights = np.exp(0.02 * x)
     expected = np.rint(256 * weights / weights.sum(1, keepdims=True))
-    np.testing.assert_array_equal(run("com.microsoft.QLinearSoftmax", inputs, [0], opset=13), expected)
+    np.testing.assert_array_equal(
+        run("com.microsoft.QLinearSoftmax", inputs, [0], opset=13), expected
+    )

@@ -28,10 +28,14 @@ def check(graph, label):
             for found, value in zip(ours.run(None, feed), expected, strict=True):
                 message = f"{label}, {sizes}, optimised: {ours is optimised}"
                 np.testing.assert_allclose(found, value, 1e-4, 1e-4, err_msg=message, strict=True)
-    return {rule: count for rule, count in optimised.rewrites().items() if rule not in plain.rewrites()}
+    return {
+        rule: count for rule, count in optimised.rewrites().items() if rule not in plain.rewrites()
+    }
 
 
-@pytest.mark.parametrize("seeds", [range(120), pytest.param(range(120, 2000), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize(
+    "seeds", [range(120), pytest.param(range(120, 2000), marks=pytest.mark.slow)], ids=str
+)
 def test_random_graphs_agree_and_fire_every_rule(seeds):
     fired = Counter()
     for kind in (RandomGraph, RandomFormulas, RandomConvolutions):

@@ -22,7 +22,13 @@ from test_onnxruntime_operators import build, check, normal
 def test_recurrent_layers(kind, gates, options, direction):
     chance = np.random.default_rng(0)
     ways, size = 1 + (direction == "bidirectional"), 5
-    shapes = [(6, 3, 4), (ways, gates * size, 4), (ways, gates * size, size), (ways, 2 * gates * size), (ways, 3, size)]
+    shapes = [
+        (6, 3, 4),
+        (ways, gates * size, 4),
+        (ways, gates * size, size),
+        (ways, 2 * gates * size),
+        (ways, 3, size),
+    ]
     shapes += [(ways, 3, size), (ways, 3 * size)] if kind == "LSTM" else []
     inputs = [normal(chance, *shape, scale=0.6) for shape in shapes]
     inputs.insert(4, np.array([6, 2, 4], np.int32))
@@ -43,7 +49,12 @@ def test_recurrent_layers(kind, gates, options, direction):
 def test_einsum(equation, shapes):
     inputs = [normal(np.random.default_rng(0), *shape) for shape in shapes]
     model, feed = build("Einsum", inputs, [0], equation=equation)
-    np.testing.assert_allclose(ingot.Session(model).run(None, feed)[0], np.einsum(equation, *inputs), atol=1e-5, strict=True)
+    np.testing.assert_allclose(
+        ingot.Session(model).run(None, feed)[0],
+        np.einsum(equation, *inputs),
+        atol=1e-5,
+        strict=True,
+    )
 
 
 @pytest.mark.parametrize("length", [1, 7, 60, 400])
@@ -56,7 +67,13 @@ def test_fourier_transforms(length):
 
 def test_regions_are_pooled():
     regions = np.array([[0, 0, 0, 9, 7], [1, 3, 2, 20, 5], [1, 4, 4, 4, 4]], np.float32)
-    check("MaxRoiPool", [normal(np.random.default_rng(0), 2, 3, 6, 7), regions], [0, 1], pooled_shape=[2, 3], spatial_scale=0.6)
+    check(
+        "MaxRoiPool",
+        [normal(np.random.default_rng(0), 2, 3, 6, 7), regions],
+        [0, 1],
+        pooled_shape=[2, 3],
+        spatial_scale=0.6,
+    )
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
@@ -67,20 +84,28 @@ def test_grids_reach_outside_their_image(mode, padding, corners):
 
     chance = np.random.default_rng(0)
     inputs = [normal(chance, 2, 3, 5, 4), normal(chance, 2, 6, 7, 2, scale=1.5)]
-    model, feed = build("GridSample", inputs, [0, 1], mode=mode, padding_mode=padding, align_corners=corners)
+    model, feed = build(
+        "GridSample", inputs, [0, 1], mode=mode, padding_mode=padding, align_corners=corners
+    )
     name = mode if mode == "nearest" else f"bi{mode}"
-    expected = torch.nn.functional.grid_sample(*map(torch.from_numpy, inputs), name, padding, bool(corners))
+    expected = torch.nn.functional.grid_sample(
+        *map(torch.from_numpy, inputs), name, padding, bool(corners)
+    )
     np.testing.assert_allclose(ingot.Session(model).run(None, feed)[0], expected, atol=2e-5)
 
 
 def test_random_numbers_have_their_distribution_and_follow_their_seed():
-    model, feed = build("RandomNormalLike", [np.zeros(50_000, np.float32)], [0], mean=3.0, scale=2.0, seed=1.0)
+    model, feed = build(
+        "RandomNormalLike", [np.zeros(50_000, np.float32)], [0], mean=3.0, scale=2.0, seed=1.0
+    )
     session = ingot.Session(model)
     [first], [second] = session.run(None, feed), session.run(None, feed)
     assert (first.mean(), first.std()) == pytest.approx((3, 2), abs=0.05)
     assert not np.array_equal(first, second)
     np.testing.assert_array_equal(ingot.Session(model).run(None, feed)[0], first)
 
-    model, feed = build("Multinomial", [np.log(np.array([[1, 6, 3]], np.float32))], [0], sample_size=20_000)
+    model, feed = build(
+        "Multinomial", [np.log(np.array([[1, 6, 3]], np.float32))], [0], sample_size=20_000
+    )
     counts = np.bincount(ingot.Session(model).run(None, feed)[0][0])
     np.testing.assert_allclose(counts / 20_000, [0.1, 0.6, 0.3], atol=0.02)

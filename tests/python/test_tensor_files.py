@@ -23,7 +23,9 @@ def model(tmp_path, monkeypatch):
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 @pytest.mark.parametrize("order", "CF")
 def test_tensors_go_in_and_out(save, order):
-    save("in.npz", x=np.array(X + 1, order=order), k=np.int32(4), words=np.array(WORDS, order=order))
+    save(
+        "in.npz", x=np.array(X + 1, order=order), k=np.int32(4), words=np.array(WORDS, order=order)
+    )
     run("m.onnx", "--file", "in.npz", "-o", "out.npz")
     found = np.load("out.npz")
     np.testing.assert_array_equal(found["y"], 1 / (X + 1), strict=True)
@@ -58,6 +60,9 @@ def test_a_bad_array_is_named(change, message):
 def test_a_damaged_file_is_named(tmp_path):
     np.savez("in.npz", x=X, k=4, words=WORDS)
     whole = (tmp_path / "in.npz").read_bytes()
-    for damaged, message in [(whole[:-30], b"cut off"), (whole.replace(X.tobytes(), X[::-1].tobytes()), b"damaged")]:
+    for damaged, message in [
+        (whole[:-30], b"cut off"),
+        (whole.replace(X.tobytes(), X[::-1].tobytes()), b"damaged"),
+    ]:
         (tmp_path / "in.npz").write_bytes(damaged)
         assert message in run("m.onnx", "--file", "in.npz", code=3).stderr

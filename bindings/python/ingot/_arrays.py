@@ -11,7 +11,7 @@ from ingot._errors import DataError
 def _dtype(name: str) -> np.dtype[Any]:
     if name not in np.sctypeDict:
         try:
-            import ml_dtypes  # noqa: F401, PLC0415  (It gives NumPy the names.)
+            import ml_dtypes  # noqa: F401  (It gives NumPy the names.)
         except ImportError as error:
             raise DataError(f"arrays of {name} need the package ml_dtypes") from error
     return np.dtype(name)
