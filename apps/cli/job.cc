@@ -54,7 +54,7 @@ class Job::Builder {
 
   // Gives call(texts) or call(images), whichever the model takes.
   template <class Call>
-  auto OnTextsOrImages(Call call) const {
+  auto OnTextsOrImages(const Call& call) const {
     return [call, takes_images = job_.takes_images(),
             piped = std::make_shared<PipedImage>()](Rows rows) {
       const std::vector<std::string_view> texts = TextsOf(rows);

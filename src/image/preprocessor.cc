@@ -120,7 +120,7 @@ void Preprocessor::ReadSizes(const Json& config) {
     }
   }
   if (const auto share = Find<double>(config, "crop_pct"); share && shortest_edge_) {
-    if (!(*share >= 0.1 && *share <= 10)) throw DataError("\"crop_pct\" cannot be {}", *share);
+    if (*share < 0.1 || *share > 10) throw DataError("\"crop_pct\" cannot be {}", *share);
     width_ = height_ = *std::exchange(shortest_edge_, std::nullopt);
     if (width_ >= kSquashedSize) {
       resized_ = {width_, height_};

@@ -40,7 +40,7 @@ PixelTaps TapsAround(Filter filter, double centre, double scale, size_t size) {
   const double widening = std::max(scale, 1.0);
   const double reach = Support(filter) * widening;
   const auto first = static_cast<size_t>(std::max(centre - reach + 0.5, 0.0));
-  const size_t end = std::min(static_cast<size_t>(centre + reach + 0.5), size);
+  const size_t end = std::min(static_cast<size_t>(std::floor(centre + reach + 0.5)), size);
   std::vector<double> weights(end - first);
   for (size_t i = first; i < end; ++i)
     weights[i - first] = Weight(filter, (static_cast<double>(i) - centre + 0.5) * (1 / widening));

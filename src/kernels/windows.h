@@ -67,7 +67,8 @@ class WindowWalk {
   }
   // By no more than Alike().
   void Next(int64_t count = 1) {
-    if ((x_ += count) < last_.steps) return;
+    x_ += count;
+    if (x_ < last_.steps) return;
     x_ = 0;
     ++row_;
     FindLines();

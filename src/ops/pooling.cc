@@ -35,10 +35,6 @@ struct PoolBase {
     shape.space = taps ? windows.Steps(shape.space, *taps) : Shape(shape.space.size(), 1);
     out[0].Set(in[0].dtype, shape.Joined(channels_last));
   }
-  void Infer(Inputs in, Outputs out) const {
-    RequireFloat32(in[0]);
-    InferImages(in, out);
-  }
 
   WindowAxes AxesOf(const Operand& x) const {
     const Shape space = ImageShape::Of(x, channels_last).space;
@@ -56,6 +52,15 @@ struct PoolBase {
       WindowWalk walk(axes, first);
       for (size_t position = first; position < end; ++position, walk.Next()) visit(position, walk);
     });
+  }
+};
+
+struct FloatPool : PoolBase {
+  using PoolBase::PoolBase;
+
+  void Infer(Inputs in, Outputs out) const {
+    RequireFloat32(in[0]);
+    InferImages(in, out);
   }
 };
 
@@ -97,11 +102,11 @@ struct MaxPool : PoolBase {
   }
 };
 
-struct AveragePool : PoolBase {
+struct AveragePool : FloatPool {
   bool counts_padding;
 
   explicit AveragePool(const Node& node)
-      : PoolBase(node), counts_padding(node.Int("count_include_pad", 0) != 0) {}
+      : FloatPool(node), counts_padding(node.Int("count_include_pad", 0) != 0) {}
   void Run(Threads& threads, Inputs in, Outputs out) const {
     const float* const x = in[0].as<float>();
     ForEachWindow(threads, in[0], out[0].count(), [&](size_t position, const WindowWalk& walk) {
@@ -113,11 +118,11 @@ struct AveragePool : PoolBase {
   }
 };
 
-struct LpPool : PoolBase {
+struct LpPool : FloatPool {
   double power;
 
   explicit LpPool(const Node& node)
-      : PoolBase(node), power(static_cast<double>(node.Int("p", 2))) {}
+      : FloatPool(node), power(static_cast<double>(node.Int("p", 2))) {}
   void Run(Threads& threads, Inputs in, Outputs out) const {
     const float* const x = in[0].as<float>();
     ForEachWindow(threads, in[0], out[0].count(), [&](size_t position, const WindowWalk& walk) {
@@ -130,11 +135,11 @@ struct LpPool : PoolBase {
 
 // ingot.MaxPool and ingot.AveragePool are the standard ones, and their global forms, on images
 // whose channels are last.
-struct ChannelsLastPool : PoolBase {
+struct ChannelsLastPool : FloatPool {
   kernels::Pooling pooling;
 
   explicit ChannelsLastPool(const Node& node)
-      : PoolBase(node),
+      : FloatPool(node),
         pooling(node.type == "ingot.MaxPool"            ? kernels::Pooling::kMax
                 : node.Int("count_include_pad", 0) != 0 ? kernels::Pooling::kMeanWithPadding
                                                         : kernels::Pooling::kMean) {}
@@ -150,7 +155,8 @@ struct MaxUnpool : PoolBase {
   explicit MaxUnpool(const Node& node) : PoolBase(node, /*transposed=*/true) {}
 
   void Infer(Inputs in, Outputs out) const {
-    PoolBase::Infer(in, out);
+    RequireFloat32(in[0]);
+    InferImages(in, out);
     if (in[1].dtype != DType::kInt64) throw DataError("expected int64 indices, found {}", in[1]);
     Agreed(Count(in[0].shape), Count(in[1].shape), "the numbers of values and indices");
     if (in.Find(2) == nullptr) return;

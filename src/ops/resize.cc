@@ -97,7 +97,8 @@ struct Resize {
     for (size_t i = 0; i < all.size(); ++i) {
       const Dim size = x.shape[all[i].axis];
       const float scale = scales[i];
-      if (!(scale > 0 && scale < 0x1p31f)) throw DataError("{} is not a scale", scale);
+      if (std::isnan(scale) || scale <= 0 || scale >= 0x1p31f)
+        throw DataError("{} is not a scale", scale);
       all[i].scale = scale;
       all[i].length = double{scale} * static_cast<double>(size.value());
       if (scale == std::floor(scale)) {
@@ -186,8 +187,9 @@ struct Resize {
   }
 
   // A scale is a float, so a place that should be whole or a half may be just short of it.
-  double NearestTo(double source) const {
+  double NearestTo(double source, double scale) const {
     const double place = static_cast<float>(source);
+    if (is_early) return scale < 1 ? std::ceil(place) : std::floor(place);
     if (nearest == Nearest::kHalfDown) return std::ceil(place - 0.5);
     if (nearest == Nearest::kHalfUp) return std::floor(place + 0.5);
     return nearest == Nearest::kFloor ? std::floor(place) : std::ceil(place);
@@ -202,9 +204,9 @@ struct Resize {
   Sample SampleOf(const Scaling& scaling, int64_t index, int64_t size) const {
     const double source = Source(scaling, static_cast<double>(index), static_cast<double>(size));
     const auto last = static_cast<double>(size - 1);
-    if (mapping == Mapping::kCrop && !(source >= 0 && source <= last)) return {};
+    if (mapping == Mapping::kCrop && (std::isnan(source) || source < 0 || source > last)) return {};
     const auto clamped = [&](double place) { return std::llround(std::clamp(place, 0.0, last)); };
-    if (mode == Mode::kNearest) return {clamped(NearestTo(source)), {1}};
+    if (mode == Mode::kNearest) return {clamped(NearestTo(source, scaling.scale)), {1}};
     const double squeeze = antialias ? std::min(scaling.scale, 1.0) : 1;
     const double reach = (mode == Mode::kLinear ? 1 : 2) / squeeze;
     const double start = std::floor(source - reach) + 1;

@@ -104,8 +104,8 @@ Replacement FoldLinearScale(Rewriter& graph, const Node& node) {
     const Node* linear = graph.Producer(product, "ingot.Linear");
     if (linear == nullptr || !graph[product].known() || graph.Readers(product) > 1 ||
         linear->inputs.size() > kLinearFactor || linear->attributes.contains("activation") ||
-        !graph[linear->inputs[kLinearWeights]].is_constant() ||
-        !(IsRowOf(scale, graph[product]) || (scale.is_constant() && scale.rank() == 0)) ||
+        !graph[linear->inputs[kLinearWeights]].is_constant() || !scale.is_constant() ||
+        (scale.rank() > 0 && !IsRowOf(scale, graph[product])) ||
         !std::isfinite(scale.bounds.high - scale.bounds.low)) {
       continue;
     }

@@ -19,7 +19,7 @@ void RunImages(const Engine& engine, Images images, ImageResult collect) {
   const auto run = [&](Threads& threads, size_t i) {
     try {
       thread_local Buffer buffer;
-      const Operand pixels = PixelOperand(threads, engine.preprocessor(), Read(images[i]), buffer);
+      Operand pixels = PixelOperand(threads, engine.preprocessor(), Read(images[i]), buffer);
       plan.Run(threads, {1, [&](size_t, size_t) { return pixels; },
                          [&](size_t, size_t output, const Operand& result) {
                            RequireReadable(engine.recipe(), {}, output, result);
@@ -31,9 +31,10 @@ void RunImages(const Engine& engine, Images images, ImageResult collect) {
     }
   };
   // Threads take whole images and never meet, until too few are left to go round.
+  constexpr size_t kMostShared = 4;  // One image keeps only so many threads busy.
   Threads& threads = engine.threads();
   const size_t rest = images.size() % threads.count();
-  const size_t shared = 2 * rest <= threads.count() ? rest : 0;
+  const size_t shared = rest <= std::min(threads.count() / 2, kMostShared) ? rest : 0;
   threads.ParallelFor(images.size() - shared, [&](size_t i) { run(CallingThread(), i); });
   for (size_t i = images.size() - shared; i < images.size(); ++i) run(threads, i);
 }

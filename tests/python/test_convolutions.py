@@ -17,6 +17,7 @@ CONSTANTS = {
     "zero": np.float32(0),
     "six": np.float32(6),
     "twice": np.array([1, 1, 2, 2], np.float32),
+    "shrink": np.array([1, 1, 0.6, 0.7], np.float32),
     "border": np.array([0, 0, 1, 2, 0, 0, 1, 0]),
     "one": np.array([1]),
     "nine": np.array([9]),
@@ -27,9 +28,9 @@ CONV = "Conv<pads=[1, 1, 1, 1]>"
 NORM = "row, row, row, ones"
 
 
-def build(body):
+def build(body, opset=17):
     """A graph from x, of shape [n, 8, h, w], to y."""
-    header = '<ir_version: 9, opset_import: ["" : 17]> g (float[n, 8, h, w] x) => (float y)'
+    header = f'<ir_version: 9, opset_import: ["" : {opset}]> g (float[n, 8, h, w] x) => (float y)'
     model = onnx.parser.parse_model(f"{header} {{ {body} }}")
     model.graph.output[0].type.tensor_type.ClearField("shape")
     chance = np.random.default_rng(0)
@@ -55,6 +56,7 @@ CASES = {
     "also when transposed": (f"a = ConvTranspose(x, w) y = BatchNormalization(a, {NORM})", "Conv"),
     "scale and bias fold": ("a = Conv(x, w) b = Mul(each, a) y = Add(b, each)", "Conv"),
     "a scale by column stays": (f"a = {CONV}(x, w) y = Mul(a, row)", "Conv Mul"),
+    "constants fold": ("a = Conv(w, w, row) b = ConvTranspose(a, w) y = Conv(x, b)", "Conv"),
     "zero padding folds": ("a = Pad(x, border) y = Conv(a, w)", "Conv"),
     "other padding stays": ("a = Pad(x, border, half) y = Conv(a, w)", "Pad Transpose Conv"),
     "residual, then activation": (f"a = {CONV}(x, w) b = Add(x, a) y = Relu(b)", "Conv"),
@@ -93,14 +95,27 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("body", "expected"), CASES.values(), ids=CASES)
-def test_rule(body, expected):
-    model = build(body)
+def assert_becomes(model, expected):
     session = ingot.Session(model)
     feed = {"x": np.random.default_rng(1).normal(size=(2, 8, 5, 8)).astype(np.float32)}
     [found], [value] = session.run(None, feed), reference(model).run(None, feed)
     np.testing.assert_allclose(found, value, 1e-5, 1e-5, strict=True)
     assert steps(session) == expected
+
+
+@pytest.mark.parametrize(("body", "expected"), CASES.values(), ids=CASES)
+def test_rule(body, expected):
+    assert_becomes(build(body), expected)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+@pytest.mark.parametrize(
+    ("kind", "scales", "opset"),
+    [("Upsample", "twice", 9), ("Resize", "twice", 10), ("Resize", "shrink", 10)],
+)
+def test_early_resizes_keep_their_meaning(kind, scales, opset, mode):
+    model = build(between(f'b = {kind}<mode="{mode}">(a, {scales})'), opset)
+    assert_becomes(model, "Conv Upsample Conv")
 
 
 @pytest.mark.parametrize(
