@@ -27,7 +27,9 @@ find_path(ORT_HEADERS onnxruntime_ep_c_api.h PATH_SUFFIXES onnxruntime/core/sess
 
 # One shared library serves the program, Python and the tests.
 add_library(ingot SHARED)
-target_include_directories(ingot PUBLIC include)
+target_include_directories(ingot PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                           $<INSTALL_INTERFACE:include>)
+target_compile_features(ingot INTERFACE cxx_std_20)
 target_link_options(ingot PRIVATE LINKER:-z,defs LINKER:--build-id LINKER:-Bsymbolic-functions
                     LINKER:--version-script,${PROJECT_SOURCE_DIR}/cmake/exports.map)
 export(TARGETS ingot FILE ingot-targets.cmake)
@@ -55,6 +57,7 @@ add_room(image USES kernels LINKS JPEG::JPEG PNG::PNG WebP::webpdemux)
 add_room(tables USES graph text LINKS simdjson::simdjson utf8proc::utf8proc ZLIB::ZLIB ${LIBZIP})
 add_room(tasks USES compile hub image models onnx text LINKS utf8proc::utf8proc)
 add_room(toolchain USES tasks mlir LINKS ${LIBONNX})
+add_room(c_api USES tasks)
 add_room(plugin USES compile mlir LINKS ${LIBONNX})
 
 target_include_directories(plugin SYSTEM PRIVATE ${ORT_HEADERS})
@@ -89,6 +92,8 @@ if(INGOT_SANITIZER)
                               PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
   target_link_options(ingot PUBLIC -fsanitize=${INGOT_SANITIZER})
 endif()
+
+include(cmake/install.cmake)
 
 enable_testing()
 add_subdirectory(tests)

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "ingot/interruption.h"
+
 namespace ingot::python {
 
 namespace nb = nanobind;
@@ -14,9 +16,14 @@ void BindModel(nb::module_& module);
 void BindSession(nb::module_& module);
 void BindTokenizer(nb::module_& module);
 
-// Lets other Python threads run during `work`, which must not touch Python objects.
+// Lets other Python threads run during `work`, which must not touch Python objects. A signal
+// handler that raises, as that of Ctrl-C does, ends it.
 template <class Work>
 auto WithoutGil(Work&& work) {
+  const Interruption interruption([] {
+    const nb::gil_scoped_acquire held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  });
   const nb::gil_scoped_release released;
   return std::forward<Work>(work)();
 }

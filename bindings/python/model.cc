@@ -2,11 +2,14 @@
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+
+#include <algorithm>
 
 #include "bindings.h"
 
@@ -154,6 +157,26 @@ auto Classify(const Model& model, const nb::tuple& texts, std::vector<std::strin
       model, texts, [&](const auto& inputs) { return model.Classify(inputs, options); }));
 }
 
+auto ClassifyPairs(const Model& model, const nb::tuple& firsts, const nb::tuple& seconds,
+                   bool raw_scores, Count top_k) {
+  std::vector<TextPair> pairs(std::min(firsts.size(), seconds.size()));
+  std::ranges::transform(TextsOf(firsts), TextsOf(seconds), pairs.begin(),
+                         [](auto first, auto second) { return TextPair{first, second}; });
+  return WithTruncated(WithoutGil(
+      [&] { return model.Classify(pairs, {.raw_scores = raw_scores, .top_k = top_k}); }));
+}
+
+nb::dict Details(const Model& model) {
+  const ModelInfo& info = model.info();
+  nb::dict details;
+  details["labels"] = info.labels;
+  details["width"] = info.width;
+  details["dimensions"] = info.dimensions;
+  details["prompts"] = info.prompts;
+  details["similarity"] = info.similarity;
+  return details;
+}
+
 EntityOptions EntityOptionsOf(std::string_view aggregation, Count stride, std::string_view offsets,
                               std::vector<std::string> categories,
                               std::optional<std::filesystem::path> calibration) {
@@ -216,6 +239,8 @@ void BindModel(nb::module_& module) {
       .def("embed", Embed, any, any, any, any)
       .def("rerank", Rerank, any, any, any, any)
       .def("classify", Classify, any, any, any, any, any, any)
+      .def("classify_pairs", ClassifyPairs, any, any, any, any)
+      .def("details", Details)
       .def("entities", Entities)
       .def("redact", Redact)
       .def("answer", Answer, any, any, any, any, any, any)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -44,6 +45,13 @@ struct ModelInfo {
   std::vector<std::pair<std::string, std::string>> identity;
   // What ingot had to assume or change, such as products kept in a higher precision.
   std::vector<std::string> notes;
+
+  // What the model's own files declare. These are not in the JSON.
+  std::vector<std::string> labels = {};  // Of its first output, in its order.
+  size_t width = 0;                      // Of an embedding,
+  size_t dimensions = 0;                 // and how much of that is given by default.
+  std::map<std::string, std::string> prompts = {};
+  std::string similarity = {};  // "cosine", "dot", "euclidean" or "manhattan".
 
   bool takes_images() const { return task.starts_with("image-"); }
   std::string ToJson() const;

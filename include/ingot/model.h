@@ -35,6 +35,9 @@ class Model {
                                      const RerankOptions& options = {}) const;
   std::vector<Classification> Classify(Texts texts, const ClassifyOptions& options = {}) const;
   std::vector<Classification> Classify(Images images, const ClassifyOptions& options = {}) const;
+  // For a cross-encoder: of text-classification, or of text-ranking, whose one label is the score.
+  std::vector<Classification> Classify(std::span<const TextPair> pairs,
+                                       const ClassifyOptions& options = {}) const;
   // These three read texts of any length, in overlapping windows.
   std::vector<std::vector<Entity>> Entities(Texts texts, const EntityOptions& options = {}) const;
   // Everything outside a span stays byte for byte. A Redactor does this to a stream.

@@ -79,6 +79,11 @@ struct ClassifyOptions {
   std::optional<size_t> top_k;
 };
 
+struct TextPair {
+  std::string_view first;
+  std::string_view second;
+};
+
 struct ScoredLabel {
   std::string label;
   float score;

@@ -74,6 +74,7 @@ class Crew {
       for (uint32_t left = unfinished_; left != 0; left = unfinished_) unfinished_.wait(left);
     }
     const std::exception_ptr error = std::exchange(error_, nullptr);
+    error_index_.store(SIZE_MAX, std::memory_order_relaxed);
     busy_.store(false, std::memory_order_release);
     if (error) std::rethrow_exception(error);
     return true;
@@ -103,10 +104,10 @@ class Crew {
       if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
       const size_t index = end_ - left;
       try {
-        (*task_)(index);
+        if (index < error_index_) (*task_)(index);
       } catch (...) {
         const std::scoped_lock lock(error_mutex_);
-        if (!error_ || index < error_index_) {
+        if (index < error_index_) {
           error_ = std::current_exception();
           error_index_ = index;
         }
@@ -126,7 +127,7 @@ class Crew {
   std::atomic<uint32_t> alarms_ = 0;
   std::mutex error_mutex_;
   std::exception_ptr error_;
-  size_t error_index_ = 0;
+  std::atomic<size_t> error_index_ = SIZE_MAX;  // Later tasks are skipped.
   std::vector<std::thread> workers_;
 };
 

@@ -15,7 +15,8 @@ class Threads {
   virtual ~Threads() = default;
   virtual size_t count() const = 0;
   // Calls `task` with each index below `tasks`, lowest first, and returns when all are done. If
-  // some throw, it rethrows the exception of the lowest index. Any thread may call it, a task too.
+  // some throw, it rethrows the exception of the lowest index, and may skip
+  // later tasks. Any thread may call it, a task too.
   virtual void ParallelFor(size_t tasks, Task task) = 0;
 
   // Splits [0, size) into a range per thread, or fewer if they would be shorter than `grain`.

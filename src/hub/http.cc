@@ -9,6 +9,7 @@
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "ingot/interruption.h"
 
 namespace ingot {
 namespace {
@@ -54,6 +55,7 @@ size_t Receive(char* data, size_t, size_t size, void* context) {
   long status = 0;
   curl_easy_getinfo(transfer.handle, CURLINFO_RESPONSE_CODE, &status);
   try {
+    Interruption::Point();
     if (transfer.sink && status / 100 == 2) {
       transfer.sink(status, {data, size});
     } else if (transfer.response.body.append(data, size).size() > kLargestKeptBody) {

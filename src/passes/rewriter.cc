@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "ingot/interruption.h"
 #include "ops/operator.h"
 #include "passes/facts.h"
 #include "passes/subgraphs.h"
@@ -41,6 +42,7 @@ bool Rewriter::Sweep() {
   for (const Graph::Port& output : graph_.outputs) ++uses_[output.value].readers;
   for (const Graph::Port& input : graph_.inputs) NoteSymbols(input.value);
   for (Node& node : graph_.nodes) {
+    Interruption::Point();
     const std::string label = node.Label();
     At(label, [&] { Visit(std::move(node)); });
   }

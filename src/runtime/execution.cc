@@ -4,6 +4,7 @@
 
 #include "base/sizes.h"
 #include "graph/tensors.h"
+#include "ingot/interruption.h"
 #include "runtime/plan.h"
 #include "runtime/workspace.h"
 
@@ -20,6 +21,7 @@ class Execution {
   void Run() {
     Feed();
     for (size_t index = 0; index < plan_.steps_.size(); ++index) {
+      Interruption::Point();
       try {
         call_.observe ? RunObservedStep(index) : RunStep(index);
       } catch (const Error& error) {

@@ -114,6 +114,31 @@ std::vector<Classification> Model::Classify(Texts texts, const ClassifyOptions& 
   return (options.labels.empty() ? WithOwnLabels : ZeroShot)(*state_, texts, options);
 }
 
+std::vector<Classification> Model::Classify(std::span<const TextPair> pairs,
+                                            const ClassifyOptions& options) const {
+  const Engine& engine = *state_;
+  const Recipe& recipe = engine.recipe();
+  if (recipe.task != Task::kRerank) engine.RequireTask(Task::kClassify);
+  RequirePositive("top_k", options.top_k);
+  if (!options.labels.empty() || HasZeroShotSettings(options)) {
+    throw UsageError("labels, multi_label and hypothesis_template are for single texts");
+  }
+  std::vector<Classification> results(pairs.size());
+  engine.Run(
+      pairs.size(),
+      [&](size_t i) {
+        std::array<std::string, 2> storage;
+        return engine.tokenizer().EncodePair(
+            engine.Prepared(engine.Prompt({}), pairs[i].first, storage[0]),
+            engine.Prepared("", pairs[i].second, storage[1]), recipe.most_tokens);
+      },
+      [&](size_t i, const Encoding& encoding, size_t output, std::span<const float> logits) {
+        AddLabels(recipe, options, output, logits, results[i]);
+        results[i].truncated = encoding.truncated;
+      });
+  return results;
+}
+
 std::vector<Classification> Model::Classify(Images images, const ClassifyOptions& options) const {
   state_->RequireTask(Task::kClassifyImages);
   RequirePositive("top_k", options.top_k);

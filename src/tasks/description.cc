@@ -146,6 +146,7 @@ void ReadPrompts(const Json& library, Recipe& recipe) {
     std::string& document = recipe.prompts["document"];
     if (document.empty() && recipe.prompts.contains(name)) document = recipe.prompts[name];
   }
+  recipe.similarity = Find<std::string>(library, "similarity_fn_name").value_or("cosine");
   recipe.default_prompt = Find<std::string>(library, "default_prompt_name");
   if (recipe.default_prompt && !recipe.prompts.contains(*recipe.default_prompt)) {
     throw DataError("the default prompt {:?} is not among the prompts", *recipe.default_prompt);

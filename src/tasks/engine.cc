@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "compile/graph_file.h"
+#include "ingot/interruption.h"
 #include "tasks/characters.h"
 #include "tasks/sequence_runner.h"
 
@@ -72,7 +73,10 @@ void Engine::RequireTask(Task task) const {
 
 void Engine::ForEachInput(size_t first, size_t end, absl::FunctionRef<void(size_t)> work) const {
   threads_->ParallelRanges(end - first, kTextsPerThread, [&](size_t low, size_t high) {
-    for (size_t i = first + low; i < first + high; ++i) Blaming(i, [&] { work(i); });
+    for (size_t i = first + low; i < first + high; ++i) {
+      Interruption::Point();
+      Blaming(i, [&] { work(i); });
+    }
   });
 }
 
@@ -85,6 +89,7 @@ void Engine::Run(size_t sequences, absl::FunctionRef<Encoding(size_t)> encode, C
     round.resize(std::min(per_round, sequences - first));
     threads_->ParallelRanges(round.size(), kTextsPerThread, [&](size_t low, size_t high) {
       for (size_t i = low; i < high; ++i) {
+        Interruption::Point();
         Blaming(input_of(first + i), [&] {
           round[i] = encode(first + i);
           if (round[i].ids.empty()) throw DataError("the text has no tokens");

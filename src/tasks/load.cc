@@ -106,16 +106,22 @@ Loaded Load(ModelFiles& files, const LoadOptions& options, Threads& threads, Cac
 ModelInfo InfoOf(const std::string& name, const LoadOptions& options, const ModelFiles& files,
                  const Threads& threads, const Recipe& recipe,
                  const std::optional<std::string>& fallback) {
-  ModelInfo info{.name = name,
-                 .task = std::string(Name(recipe.task)),
-                 .runtime = recipe.runtime,
-                 .fallback = fallback ? fallback : recipe.fallback,
-                 .compute = ComputeOf(options),
-                 .isa = std::string(Name(kernels::ActiveIsa())),
-                 .threads = threads.count(),
-                 .max_tokens = recipe.most_tokens,
-                 .identity = recipe.identity,
-                 .notes = recipe.notes};
+  ModelInfo info{
+      .name = name,
+      .task = std::string(Name(recipe.task)),
+      .runtime = recipe.runtime,
+      .fallback = fallback ? fallback : recipe.fallback,
+      .compute = ComputeOf(options),
+      .isa = std::string(Name(kernels::ActiveIsa())),
+      .threads = threads.count(),
+      .max_tokens = recipe.most_tokens,
+      .identity = recipe.identity,
+      .notes = recipe.notes,
+      .labels = recipe.readings[0].labels,
+      .width = recipe.readings[0].width,
+      .dimensions = std::min(recipe.readings[0].width, recipe.dimensions.value_or(SIZE_MAX)),
+      .prompts = recipe.prompts,
+      .similarity = recipe.similarity};
   if (!files.commit().empty()) info.revision = files.commit();
   if (MayNeedPrefixes(name, recipe)) {
     info.notes.emplace_back(

@@ -38,6 +38,7 @@ struct Recipe {
   bool lower_case = false;
   std::map<std::string, std::string> prompts;
   std::optional<std::string> default_prompt;
+  std::string similarity = "cosine";
 
   // Of a model of images: what its Preprocessor is made from, as JSON.
   std::string preprocessor;

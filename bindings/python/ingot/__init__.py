@@ -47,6 +47,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     # These import packages that ingot does not otherwise need.
-    if name in ("backend",):
+    if name in ("backend", "compat", "ray"):
         return importlib.import_module(f"ingot.{name}")
     raise AttributeError(f"module 'ingot' has no attribute {name!r}")

@@ -27,6 +27,10 @@ class EntityOptions:
 
 class Model:
     def info(self) -> str: ...
+    def details(self) -> dict[str, Any]: ...
+    def classify_pairs(
+        self, firsts: _Texts, seconds: _Texts, raw_scores: bool, top_k: int | None, /
+    ) -> tuple[list[list[Label]], list[int]]: ...
     def embed(
         self,
         inputs: tuple[object, ...],

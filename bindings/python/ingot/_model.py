@@ -90,9 +90,14 @@ class Model:
     as the bytes of a JPEG, PNG or WebP file.
     """
 
-    def __init__(self, native: _core.Model) -> None:
+    def __init__(self, native: _core.Model, recipe: tuple[object, ...]) -> None:
         self._native = native
+        self._recipe = recipe
         self._takes_images = self.info["task"].startswith("image-")
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle holds the name, the commit and the options, and loads the model again."""
+        return load, self._recipe
 
     def __repr__(self) -> str:
         return "<ingot.Model {name}: {task}, {runtime}, {compute}>".format_map(self.info)
@@ -102,6 +107,10 @@ class Model:
         """What was loaded and how it runs."""
         info: dict[str, Any] = json.loads(self._native.info())
         return info
+
+    def details(self) -> dict[str, Any]:
+        """What its files declare: labels, width, dimensions, prompts and similarity."""
+        return self._native.details()
 
     def _inputs(self, inputs: Any) -> tuple[object, ...]:
         if not self._takes_images:
@@ -167,6 +176,20 @@ class Model:
         )
         _warn_of(cut)
         return results[0] if _is_single(texts) else results
+
+    def classify_pairs(
+        self, pairs: Iterable[Iterable[str]], *, raw_scores: bool = False, top_k: int | None = None
+    ) -> list[list[Label]]:
+        """Returns a cross-encoder's labels for each pair of texts, best first."""
+        both = [_as_tuple(pair) for pair in pairs]
+        if any(len(pair) != 2 for pair in both):
+            raise UsageError("each pair must be two texts")
+        firsts, seconds = (tuple(pair[side] for pair in both) for side in (0, 1))
+        results, cut = self._native.classify_pairs(
+            firsts, seconds, raw_scores, at_least(1, "top_k", top_k)
+        )
+        _warn_of(cut)
+        return results
 
     @overload
     def entities(self, texts: str, **options: Unpack[_EntityOptions]) -> list[Entity]: ...
@@ -288,7 +311,11 @@ def load(
     """
     count = at_least(1, "threads", threads) or 0
     options = _core.LoadOptions(task or "", runtime or "", revision or "", compute, count, profile)
-    return Model(_core.load(_name_of(name), options))
+    native = _core.load(_name_of(name), options)
+    commit = json.loads(native.info())["revision"]
+    return Model(
+        native, (name if commit else os.path.abspath(name), task, runtime, commit, compute, threads)
+    )
 
 
 def download(

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ingot import _core
@@ -46,10 +47,17 @@ class Session:
         optimize: bool = True,
     ) -> None:
         count = at_least(1, "threads", threads) or 0
+        source = (
+            path_or_bytes if isinstance(path_or_bytes, bytes) else os.path.abspath(path_or_bytes)
+        )
+        self._reopen = partial(Session, source, compute, threads, optimize=optimize)
         if isinstance(path_or_bytes, bytes):
             self._native = _core.open_bytes(path_or_bytes, compute, count, optimize)
         else:
             self._native = _core.open_file(path_or_bytes, compute, count, optimize)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self._reopen, ()
 
     def get_inputs(self) -> list[TensorInfo]:
         return [_describe(info) for info in self._native.inputs()]

@@ -16,6 +16,10 @@ class Tokenizer:
         # A path object is never a hub name.
         name = name if isinstance(name, str) else os.path.abspath(name)
         self._native = _core.load_tokenizer(name, revision or "")
+        self._source = (os.path.abspath(name) if os.path.isdir(name) else name, revision)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Tokenizer, self._source
 
     def split(self, text: str) -> _core.TokenizedText:
         """Returns the text's own tokens: their `ids`, and their `offsets` in code points."""
