@@ -56,8 +56,9 @@ add_room(text USES base LINKS simdjson::simdjson utf8proc::utf8proc ${PCRE2})
 add_room(image USES kernels LINKS JPEG::JPEG PNG::PNG WebP::webpdemux)
 add_room(tables USES graph text LINKS simdjson::simdjson utf8proc::utf8proc ZLIB::ZLIB ${LIBZIP})
 add_room(tasks USES compile hub image models onnx text LINKS utf8proc::utf8proc)
-add_room(toolchain USES tasks mlir LINKS ${LIBONNX})
 add_room(c_api USES tasks)
+add_room(toolchain USES tasks mlir tables LINKS ${LIBONNX} ${XXHASH} OpenSSL::Crypto
+         ${CMAKE_DL_LIBS})
 add_room(plugin USES compile mlir LINKS ${LIBONNX})
 
 target_include_directories(plugin SYSTEM PRIVATE ${ORT_HEADERS})

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable
 
 from benchmarks import (
+    building,
     images,
     interop,
     raw_graphs,
@@ -39,6 +40,8 @@ SUITES: dict[str, Callable[[], None]] = {
     "plugin": interop.plugin,
     "plugin-filter": interop.plugin_filter,
     "import": interop.importing,
+    "build": building.run,
+    "catalog": building.catalog,
     # Last, because it turns the library's threads off.
     "tokenize": _tokenize,
 }
@@ -46,7 +49,7 @@ SUITES: dict[str, Callable[[], None]] = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(SUITES)}")
-    names = parser.parse_args().names or list(SUITES)
+    names = parser.parse_args().names or [name for name in SUITES if name != "catalog"]
     if unknown := [name for name in names if name not in SUITES]:
         parser.error(f"there is no benchmark {unknown[0]}")
     for name in sorted(names, key=list(SUITES).index):

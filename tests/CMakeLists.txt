@@ -30,3 +30,6 @@ foreach(isa portable avx2 avx2-vnni avx512 avx512-vnni avx512-zen)
   set_tests_properties(kernels-${isa} PROPERTIES ENVIRONMENT INGOT_ISA=${isa}
                        SKIP_REGULAR_EXPRESSION "this CPU does not run")
 endforeach()
+
+add_library(faults MODULE faults/faults.cc)
+target_compile_options(faults PRIVATE -U_FORTIFY_SOURCE)

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "commands.h"
 #include "export.h"
+#include "tools.h"
 
 namespace ingot::cli {
 namespace {
@@ -13,7 +14,8 @@ namespace {
 constexpr const char* kExamples = R"(Example:
   ingot run sentence-transformers/all-MiniLM-L6-v2 --text "A first sentence."
 
-Exit codes: 0 success, 2 usage, 3 unusable model or data, 4 execution failed, 5 write failed.)";
+Exit codes: 0 success, 1 a check failed, 2 usage, 3 unusable model or data, 4 execution failed,
+5 write failed.)";
 
 constexpr const char* kRunExamples = R"(Examples:
   ingot run sentence-transformers/all-MiniLM-L6-v2 --text "A first sentence."
@@ -164,6 +166,8 @@ void AddExport(CLI::App& app, Options& options) {
   AddChoice(app, "--format", "Print the files, or a report", {"text", "json"},
             [](const std::string&) {});
   AddConsole(app, options);
+  app.add_option("-c,--config", options.config_file, "A JSON config; typed flags win over it")
+      ->type_name("FILE");
   AddExportFlags(app, options.exporting);
 }
 
@@ -194,6 +198,7 @@ Command ParseArguments(int argc, char** argv, Options& options) {
   AddRun(*run, options);
   AddRedact(*redact, options);
   AddDownload(*download, options);
+  AddTools(app, options);
   const auto given = [&] {
     return app.get_subcommands().empty() ? nullptr : app.get_subcommands()[0];
   };
@@ -208,9 +213,10 @@ Command ParseArguments(int argc, char** argv, Options& options) {
     throw UsageError("{}. See ingot {} --help", error.what(), given()->get_name());
   }
   if (given() == nullptr) {
-    throw UsageError("give a command: run, redact, download or export. See ingot --help");
+    throw UsageError("give a command, such as run or build. See ingot --help");
   }
   options.format = FormatOf(*given());
+  if (options.tool) return ToolCommand;
   if (given() == download) return DownloadCommand;
   if (given() == exporter) return ExportCommand;
   if (options.output == "-") options.output.clear();

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "commands.h"
+#include "toolchain/commands.h"
 
 namespace ingot::cli {
 namespace {
@@ -83,10 +84,12 @@ void AddExportFlags(CLI::App& app, ExportOptions& options) {
 }
 
 void ExportCommand(const Options& options, Console& console) {
-  console.Note(fmt::format("Exporting {} to {}", options.model, options.output));
-  const Exported result = Export(options.model, options.output, options.exporting);
-  console.Note(fmt::format("From: {}{}, opset {}", result.source,
-                           result.task ? ", for " + *result.task : "", result.opset));
+  const Exported result =
+      toolchain::ExportFile({.models = {options.model},
+                             .output = options.output,
+                             .config_file = options.config_file,
+                             .notify = [&](const std::string& line) { console.Note(line); }},
+                            options.exporting);
   for (const std::string& note : result.notes) console.Note("Note: " + note);
   const std::vector<std::string> files(result.files.begin(), result.files.end());
   if (options.format != Format::kJson) {

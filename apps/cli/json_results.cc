@@ -2,6 +2,8 @@
 
 #include <fmt/compile.h>
 
+#include "base/write_failure.h"
+
 namespace ingot::cli {
 namespace {
 
@@ -84,6 +86,12 @@ std::string JsonOf(const Error& error) {
   if (error.kind() == ErrorKind::kWrite) {
     json += fmt::format(R"(,"path":{},"errno":{},"disk_full":{})", JsonText(error.path()),
                         error.os_error(), error.disk_full());
+  }
+  if (const auto* failure = dynamic_cast<const WriteFailure*>(&error)) {
+    json += R"(,"operation":)" + JsonText(failure->operation);
+    if (!failure->stage.empty()) json += R"(,"stage":)" + JsonText(failure->stage);
+    if (failure->bytes_needed) json += fmt::format(R"(,"bytes_needed":{})", *failure->bytes_needed);
+    if (failure->bytes_free) json += fmt::format(R"(,"bytes_free":{})", *failure->bytes_free);
   }
   return json += '}';
 }

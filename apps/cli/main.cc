@@ -4,6 +4,7 @@
 
 #include "arguments.h"
 #include "base/error.h"
+#include "tools.h"
 
 int main(int argc, char** argv) {
   using namespace ingot;
@@ -20,6 +21,8 @@ int main(int argc, char** argv) {
     if (options.quiet) setenv("HF_HUB_DISABLE_PROGRESS_BARS", "1", 1);
     if (command != nullptr) command(options, console.emplace(options));
     return 0;
+  } catch (const cli::FailedCheck&) {
+    return 1;
   } catch (const Error& error) {
     return fail(error);
   } catch (const std::bad_alloc&) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@
 namespace ingot::cli {
 
 enum class Format { kText, kJson, kJsonLines, kNpy, kNpz };
+
+struct Tool;
 
 // The command line, as typed.
 struct Options {
@@ -25,6 +28,9 @@ struct Options {
   std::optional<std::string> file_format;
 
   ExportOptions exporting;
+  std::string config_file;
+  // One of the toolchain's commands, with all that was typed for it.
+  std::shared_ptr<const Tool> tool;
 
   // For `redact`.
   RedactOptions redaction;

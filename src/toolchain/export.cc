@@ -1,35 +1,17 @@
 #include "ingot/export.h"
 
-#include "base/file.h"
 #include "mlir/module.h"
 #include "onnx/document_file.h"
+#include "passes/standard_form.h"
+#include "toolchain/commands.h"
+#include "toolchain/config.h"
 #include "toolchain/export_source.h"
+#include "toolchain/outputs.h"
+#include "toolchain/source.h"
 
 namespace ingot {
 namespace fs = std::filesystem;
 namespace {
-
-// Each kind of file that ingot writes names it within its first bytes.
-void RequireOurs(const fs::path& path) {
-  constexpr size_t kHeader = 48;
-  std::error_code error;
-  if (!fs::is_regular_file(path, error) || fs::is_empty(path, error)) return;
-  if (MappedFile::Open(path)->text().substr(0, kHeader).find("ingot") != std::string::npos) return;
-  throw UsageError("{} exists, and ingot did not write it. Give --overwrite to replace it",
-                   path.string());
-}
-
-void RequireApart(const ModelFiles& files, const fs::path& path) {
-  for (const std::string& input : files.fetched()) {
-    // Replacing an output also removes the data file that is named after it.
-    const fs::path file = files.folder() / input;
-    const bool is_its_data = file.filename().string().starts_with(path.filename().string() + ".");
-    if (std::error_code error;
-        fs::equivalent(file, is_its_data ? path.parent_path() / file.filename() : path, error)) {
-      throw UsageError("{} is part of the model, which is never changed", file.string());
-    }
-  }
-}
 
 void RequireFittingOptions(const ExportOptions& options, const fs::path& output) {
   const MlirOptions& mlir = options.mlir;
@@ -45,18 +27,21 @@ void RequireFittingOptions(const ExportOptions& options, const fs::path& output)
   }
 }
 
-}  // namespace
-
-Exported Export(const std::string& model, const fs::path& output, const ExportOptions& options) {
+Exported ExportEdited(const std::string& model, const fs::path& output,
+                      const ExportOptions& options,
+                      const std::function<void(OnnxDocument&)>& edit) {
   RequireFittingOptions(options, output);
   Exported report{.files = {output}};
   if (options.mlir.parameters) report.files.push_back(mlir::ParameterFile(output));
   for (const fs::path& path : report.files) {
-    if (!options.overwrite) RequireOurs(path);
+    if (!options.overwrite) toolchain::RequireOurs(path);
   }
   ModelFiles files = At(model, [&] { return ModelFiles(model, options.revision); });
   OnnxDocument document = At(model, [&] { return ExportDocument(files, options, report); });
-  for (const fs::path& path : report.files) RequireApart(files, path);
+  edit(document);
+  std::vector<fs::path> inputs;
+  for (const std::string& input : files.fetched()) inputs.push_back(files.folder() / input);
+  for (const fs::path& path : report.files) toolchain::RequireApart(inputs, path);
 
   if (output.extension() == ".mlir") {
     const auto notes = At(model, [&] { return mlir::WriteModule(document, output, options.mlir); });
@@ -66,6 +51,52 @@ Exported Export(const std::string& model, const fs::path& output, const ExportOp
     document.proto().set_producer_version(INGOT_VERSION);
     report.files = SaveOnnx(document, output, options.external_data_from);
   }
+  return report;
+}
+
+// The options that were typed, in the shape of a config file.
+Json FlagsOf(const ExportOptions& options) {
+  const ExportOptions usual;
+  Json flags = Json::object();
+  if (!options.task.empty()) flags["loader"]["task"] = options.task;
+  if (options.runtime != usual.runtime) flags["loader"]["runtime"] = options.runtime;
+  if (!options.revision.empty()) flags["loader"]["revision"] = options.revision;
+  if (options.opset) flags["export"]["opset_version"] = *options.opset;
+  if (options.external_data_from != usual.external_data_from)
+    flags["external_data_from"] = options.external_data_from;
+  return flags;
+}
+
+}  // namespace
+
+Exported Export(const std::string& model, const fs::path& output, const ExportOptions& options) {
+  return ExportEdited(model, output, options, [](OnnxDocument&) {});
+}
+
+Exported toolchain::ExportFile(const Request& request, ExportOptions options) {
+  const Json config = ResolveConfig(request.config_file, FlagsOf(options));
+  RequireFittingOptions(options, request.output);
+  const Source source(request.models[0], config);
+  const ExportOptions& resolved = source.export_options();
+  if (options.task.empty()) options.task = resolved.task;
+  options.runtime = resolved.runtime;
+  options.revision = resolved.revision;
+  options.opset = resolved.opset;
+  options.sizes.insert(resolved.sizes.begin(), resolved.sizes.end());
+  if (request.output.extension() == ".onnx")
+    options.external_data_from = config["external_data_from"];
+
+  std::string settings;
+  if (options.opset || source.is_checkpoint())
+    settings = fmt::format(", opset {}", options.opset.value_or(kOldestWrittenOpset));
+  for (const auto& [axis, size] : options.sizes) settings += fmt::format(", {}={}", axis, size);
+  request.notify(fmt::format("{}{}, to {}", source.Summary(), settings, request.output.string()));
+  Exported report;
+  InStage("export", [&] {
+    RequireWritable(request.output, {}, options.overwrite);
+    report = ExportEdited(source.name(), request.output, options,
+                          [&](OnnxDocument& document) { source.Redeclare(document); });
+  });
   return report;
 }
 

@@ -1,0 +1,139 @@
+#include "toolchain/accuracy_gate.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "graph/tensors.h"
+#include "toolchain/difference.h"
+
+namespace ingot::toolchain {
+namespace {
+
+class Search {
+ public:
+  Search(Threads& threads, Quantizer& quantizer, const Ranges& ranges, const Feeds& feeds)
+      : threads_(threads),
+        quantizer_(quantizer),
+        ranges_(ranges),
+        feeds_(feeds),
+        all_(feeds.count) {
+    std::iota(all_.begin(), all_.end(), 0);
+    const auto plan = ExactPlan(threads, quantizer.graph());
+    for (const size_t i : all_) exact_.push_back(plan->Run(threads, feeds.at(i)));
+  }
+
+  Graph With(const std::vector<std::string>& reverted) {
+    return quantizer_.Apply(ranges_, {reverted.begin(), reverted.end()});
+  }
+
+  // The mean over all samples, of which it notes the most damaged.
+  double Similarity(const Graph& graph) {
+    constexpr size_t kMostDamaged = 8;
+    const std::vector<double> each = Similarities(graph, all_);
+    damaged_ = all_;
+    std::ranges::stable_sort(damaged_, {}, [&](size_t i) { return each[i]; });
+    damaged_.resize(std::min(damaged_.size(), kMostDamaged));
+    return Mean(each);
+  }
+
+  // The best `count` of the nodes that are still converted. Trying a node costs a compilation, so
+  // only those that add the most noise where they stand are tried.
+  std::vector<std::string> Rank(std::vector<std::string> reverted, size_t count) {
+    const Names done(reverted.begin(), reverted.end());
+    const Feeds damaged = feeds_.Subset(damaged_);
+    std::map<std::string, double> added;
+    for (const LayerDifference& layer :
+         CompareLayers(threads_, quantizer_.graph(), With(reverted), damaged.First(3))) {
+      added[layer.node] = layer.added_noise;
+    }
+    std::vector<std::string> names;
+    std::ranges::set_difference(quantizer_.candidates(), done, std::back_inserter(names));
+    std::ranges::stable_sort(names, std::greater(),
+                             [&](const std::string& name) { return added[name]; });
+    names.resize(std::min(names.size(), count));
+    std::map<std::string, double> regained;
+    reverted.emplace_back();
+    for (const std::string& name : names) {
+      reverted.back() = name;
+      regained[name] = Mean(Similarities(With(reverted), damaged_));
+    }
+    std::ranges::stable_sort(names, std::greater(),
+                             [&](const std::string& name) { return regained[name]; });
+    return names;
+  }
+
+ private:
+  static double Mean(const std::vector<double>& values) {
+    return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+  }
+
+  // A sample's similarity is that of its worst output, and NaN is as bad as can be.
+  std::vector<double> Similarities(const Graph& graph, const std::vector<size_t>& samples) const {
+    const auto plan = ExactPlan(threads_, graph);
+    std::vector<double> each(samples.size(), 1);
+    threads_.ParallelFor(samples.size(), [&](size_t i) {
+      const std::vector<Tensor> results = plan->Run(CallingThread(), feeds_.at(samples[i]));
+      for (size_t output = 0; output < results.size(); ++output) {
+        const Tensor& exact = exact_[samples[i]][output];
+        if (!IsNumeric(exact.dtype())) continue;
+        double similarity = -1;
+        if (exact.shape() == results[output].shape()) {
+          Difference difference;
+          difference.Add(Operand::Of(exact), Operand::Of(results[output]));
+          similarity = difference.Similarity();
+        }
+        each[i] = std::min(each[i], std::isnan(similarity) ? -1 : similarity);
+      }
+    });
+    return each;
+  }
+
+  Threads& threads_;
+  Quantizer& quantizer_;
+  const Ranges& ranges_;
+  const Feeds& feeds_;
+  std::vector<size_t> all_;
+  std::vector<size_t> damaged_;
+  std::vector<std::vector<Tensor>> exact_;
+};
+
+}  // namespace
+
+Verdict RunGate(Threads& threads, Quantizer& quantizer, const Ranges& ranges, const Feeds& feeds,
+                const Measure& measure, DropLimit limit, const Notify& notify) {
+  Search search(threads, quantizer, ranges, feeds);
+  Verdict verdict{.source = measure.of ? measure.of(quantizer.graph()) : 1};
+  verdict.limit = limit.amount * (limit.is_relative ? std::abs(verdict.source) : 1);
+  const auto judge = [&] {
+    verdict.graph = search.With(verdict.reverted);
+    verdict.similarity = search.Similarity(verdict.graph);
+    verdict.result = measure.of ? measure.of(verdict.graph) : verdict.similarity;
+    verdict.drop = (verdict.source - verdict.result) * (measure.lower_is_better ? -1 : 1);
+    if (verdict.passed()) return;
+    notify(fmt::format("{} falls by {:.4g} with {} of {} nodes in float; the limit is {:.4g}",
+                       measure.name, verdict.drop, verdict.reverted.size(),
+                       quantizer.candidates().size(), verdict.limit));
+  };
+  judge();
+  // At least one node stays converted: a float model is no answer to a request for a smaller one.
+  const auto left = [&] { return quantizer.candidates().size() - 1 - verdict.reverted.size(); };
+  const auto step = [&] { return std::max<size_t>(1, verdict.reverted.size() / 2); };
+  while (!verdict.passed() && left() > 0) {
+    constexpr size_t kShortestList = 8;
+    std::vector<std::string> ranked =
+        search.Rank(verdict.reverted, std::max(kShortestList, 2 * step()));
+    // The worse half may owe its place on the list to nothing but the list's length.
+    ranked.resize(std::min((ranked.size() + 1) / 2, left()));
+    for (auto next = ranked.begin(); next != ranked.end() && !verdict.passed();) {
+      for (size_t count = step(); count > 0 && next != ranked.end(); --count)
+        verdict.reverted.push_back(*next++);
+      const double before = verdict.similarity;
+      judge();
+      if (verdict.similarity < before) break;
+    }
+  }
+  return verdict;
+}
+
+}  // namespace ingot::toolchain

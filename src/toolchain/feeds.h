@@ -1,0 +1,60 @@
+#pragma once
+
+// Inputs for a graph: built in, generated, or from a file through the model's own preprocessing.
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "onnx/reader.h"
+#include "runtime/plan.h"
+
+namespace ingot::toolchain {
+
+class Source;
+
+// A tensor for each input of the graph.
+using Feed = std::vector<Tensor>;
+
+// Each is made when it is asked for.
+struct Feeds {
+  std::string origin;
+  size_t count = 0;
+  std::function<Feed(size_t)> at;
+
+  Feeds Subset(std::vector<size_t> indices) const;
+  Feeds First(size_t most) const;
+};
+
+inline constexpr const char* kGeneratedOrigin = "generated inputs";
+
+struct Generation {
+  size_t count = 4;
+  uint64_t seed = 42;
+  // Of the first axis; the model's own or 1 if not given.
+  std::optional<int64_t> batch = {};
+  // Of symbolic axes, by name.
+  std::map<std::string, int64_t> sizes = {};
+  // The config's `export`, for its value ranges.
+  Json settings = {};
+};
+
+// Seeded and legal: indices lie within their tables, and masks are ones.
+Feeds GeneratedFeeds(const OnnxModel& model, const Generation& generation);
+
+// The texts or images that ingot carries, if the source has a task; otherwise generated ones.
+Feeds BuiltInFeeds(Source& source, const OnnxModel& model, const Json& config);
+
+// From an .npz file, a folder of images, or a table. `settings` is as the config's `eval.dataset`.
+Feeds FileFeeds(Source& source, const OnnxModel& model, const Json& settings,
+                const std::function<void(const std::string&)>& warn);
+
+// The files whose contents decide what FileFeeds() gives.
+std::vector<std::filesystem::path> DataFiles(Source& source, const Json& settings);
+
+// In the graph's own arithmetic: what it stores as floats is computed in fp32.
+std::unique_ptr<Plan> ExactPlan(Threads& threads, Graph graph);
+
+}  // namespace ingot::toolchain

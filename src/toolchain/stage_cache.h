@@ -1,0 +1,71 @@
+#pragma once
+
+// The results of stages, each in a folder that is named after all that went into it.
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "base/json.h"
+
+namespace ingot::toolchain {
+
+std::string Sha256(Bytes bytes);
+// The name within `folder`, the size and the SHA-256.
+Json Listing(const std::filesystem::path& folder, const std::filesystem::path& name);
+// A fast hash of the files' contents, for keys.
+std::string Fingerprint(const std::vector<std::filesystem::path>& files);
+// Changes with every build of ingot, and with the instruction set.
+std::string ToolchainStamp();
+
+// Holds a folder against other processes, and creates it if need be.
+class FolderLock {
+ public:
+  enum class Mode { kShared, kSole };
+  FolderLock(const std::filesystem::path& folder, Mode mode);
+
+ private:
+  Descriptor folder_;
+};
+
+struct StageEntry {
+  std::filesystem::path folder;
+  Json files;  // A Listing() of each.
+  Json facts;
+  bool was_reused;
+  // So that nothing prunes the files while they are needed.
+  std::shared_ptr<FolderLock> lock;
+};
+
+struct CachedItem {
+  std::filesystem::path path;
+  std::string model;
+  std::string stage;
+  uint64_t bytes;
+  int64_t last_use;  // In seconds since 1970.
+};
+
+class StageCache {
+ public:
+  // An empty root is the usual cache folder.
+  explicit StageCache(const std::filesystem::path& root);
+  const std::filesystem::path& root() const { return root_; }
+
+  // `make` fills an empty folder, and returns its facts. It is called unless an undamaged entry has
+  // this key and `may_reuse`. If it fails, nothing is left.
+  StageEntry Get(const std::string& model, const std::string& stage, const Json& key,
+                 bool may_reuse,
+                 const std::function<Json(const std::filesystem::path&)>& make) const;
+
+  // The stages and the engine's compiled files, least recently used first.
+  std::vector<CachedItem> Items() const;
+  // Returns false for one that a build is using.
+  static bool Remove(const CachedItem& item);
+
+ private:
+  std::filesystem::path root_;
+};
+
+}  // namespace ingot::toolchain
