@@ -1,6 +1,7 @@
 // Runs a plan.
 
 #include <algorithm>
+#include <thread>
 
 #include "base/sizes.h"
 #include "graph/tensors.h"
@@ -203,12 +204,21 @@ class Execution {
   const Call& call_;
 };
 
+// In the child of a fork, the mutex may be held by a thread that is gone. Plans then do without
+// their idle workspaces.
+static std::unique_lock<std::mutex> LockUnlessAbandoned(std::mutex& mutex) {
+  constexpr int kMostTries = 100;
+  std::unique_lock lock(mutex, std::defer_lock);
+  for (int tries = 0; tries < kMostTries && !lock.try_lock(); ++tries) std::this_thread::yield();
+  return lock;
+}
+
 void Plan::Run(Threads& threads, const Call& call) const {
   // A workspace that one large call has grown past this is given back to the system.
   constexpr size_t kMostBytesKept = size_t{1} << 30;
   if (call.sequences == 0) return;
   std::unique_ptr<Workspace> workspace;
-  if (const std::scoped_lock lock(idle_mutex_); !idle_.empty()) {
+  if (const auto lock = LockUnlessAbandoned(idle_mutex_); lock && !idle_.empty()) {
     workspace = std::move(idle_.back());
     idle_.pop_back();
   }
@@ -216,8 +226,8 @@ void Plan::Run(Threads& threads, const Call& call) const {
 
   Execution(*this, *workspace, threads, call).Run();
 
-  const std::scoped_lock lock(idle_mutex_);
-  if (workspace->arena.capacity() <= kMostBytesKept) idle_.push_back(std::move(workspace));
+  const auto lock = LockUnlessAbandoned(idle_mutex_);
+  if (lock && workspace->arena.capacity() <= kMostBytesKept) idle_.push_back(std::move(workspace));
 }
 
 std::vector<Tensor> Plan::Run(Threads& threads, std::span<const Tensor> inputs) const {

@@ -1,4 +1,4 @@
-"""Seeded random graphs of the long formulas that rules fuse. Each may be spoiled into a near miss."""
+"""Seeded random graphs of the long formulas that rules fuse. Some become near misses."""
 
 import numpy as np
 from onnx import TensorProto, helper

@@ -21,26 +21,33 @@ def parse(text, opset=21):
 
 GRAPHS = {
     "a loop reads outer values and constants": """
-        y, all = Loop(n, , x) <body = b (int64 i, bool c, float[a, 4] s) => (bool d, float[a, 4] t, float[a, 4] u) {
+        y, all = Loop(n, , x) <body = b (int64 i, bool c, float[a, 4] s) => (bool d, float[a, 4] t,
+          float[a, 4] u) {
           d = Identity(c) m = MatMul(s, w) p = Add(m, x) t = Tanh(p) u = Neg(t) }>""",
     "a variable grows": """
-        y, all = Loop(n, , x) <body = b (int64 i, bool c, float[a, 4] s) => (bool d, float[b, 4] t, float[3, 4] u) {
+        y, all = Loop(n, , x) <body = b (int64 i, bool c, float[a, 4] s) => (bool d, float[b, 4] t,
+          float[3, 4] u) {
           d = Identity(c) t = Concat<axis = 0>(s, x) u = Identity(x) }>""",
     "a loop ends by its condition, around an If": """
         go = Equal(n, n)
-        y, all = Loop(, go, x) <body = b (int64 i, bool c, float[a, 4] s) => (bool d, float[a, 4] t, int64 u) {
+        y, all = Loop(, go, x) <body = b (int64 i, bool c, float[a, 4] s) => (bool d, float[a, 4] t,
+          int64 u) {
           d = Less(i, n) u = Identity(i)
           t = If(d) <then_branch = p () => (float[a, 4] r) { r = MatMul(s, w) },
                      else_branch = q () => (float[a, 4] r) { r = Sub(s, x) }> }>""",
     "a sequence is built and joined": """
         none = SequenceEmpty() start = SequenceInsert(none, x)
-        items = Loop(n, , start) <body = b (int64 i, bool c, seq(float[a, 4]) s) => (bool d, seq(float[a, 4]) t) {
-          d = Identity(c) last = SequenceAt(s, i) next = Gemm(last, w) t = SequenceInsert(s, next) }>
+        items = Loop(n, , start) <body = b (int64 i, bool c, seq(float[a, 4]) s) => (bool d,
+          seq(float[a, 4]) t) {
+          d = Identity(c) last = SequenceAt(s, i) next = Gemm(last, w) t = SequenceInsert(s, next)
+            }>
         y = ConcatFromSequence<axis = 0>(items) all = SequenceLength(items)""",
     "a scan runs backwards over columns": """
         s0 = ReduceMax<keepdims = 0>(x)
-        y, all = Scan(s0, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1], scan_output_axes = [-1],
-          body = b (float s, float[3] column) => (float t, float[3] u) { u = Mul(column, s) t = ReduceMean<keepdims = 0>(u) }>""",
+        y, all = Scan(s0, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions =
+          [1], scan_output_axes = [-1],
+          body = b (float s, float[3] column) => (float t, float[3] u) { u = Mul(column, s) t =
+            ReduceMean<keepdims = 0>(u) }>""",
 }
 
 
@@ -76,15 +83,15 @@ def test_a_branch_may_be_wrong_for_inputs_that_never_take_it():
 
 
 def test_weights_inside_a_loop_are_packed():
-    model = parse(
-        f"g (float[3, 4] x, int64 n) => (float y, float all) {WEIGHTS} {{ {next(iter(GRAPHS.values()))} }}"
-    )
+    loop = GRAPHS["a loop reads outer values and constants"]
+    model = parse(f"g (float[3, 4] x, int64 n) => (float y, float all) {WEIGHTS} {{ {loop} }}")
     assert "PackedLinear" in ingot.Session(model).plan()
 
 
 FUNCTIONS = """
     <domain: "local", opset_import: ["" : 21, "local" : 1]>
-    twice <slope: float = 0.5> (a, low) => (c) { b = local.leak<alpha: float = @slope>(a) c = Clip(b, low) }
+    twice <slope: float = 0.5> (a, low) => (c) { b = local.leak<alpha: float = @slope>(a) c =
+      Clip(b, low) }
     <domain: "local", opset_import: ["" : 21]>
     leak <alpha> (a) => (b) { b = LeakyRelu<alpha: float = @alpha>(a) }"""
 
@@ -106,7 +113,8 @@ def test_a_function_that_calls_itself_is_refused():
 
 def test_all_unsupported_operators_are_listed_at_once():
     model = parse("""g (float x, bool c) => (float y) { a = local.First(x)
-        y = If(c) <then_branch = p () => (float r) { r = Second(a) }, else_branch = q () => (float r) { r = Neg(a) }> }""")
+        y = If(c) <then_branch = p () => (float r) { r = Second(a) }, else_branch = q () => (float
+          r) { r = Neg(a) }> }""")
     with pytest.raises(ingot.DataError, match=r"not supported: Second, local\.First"):
         ingot.Session(model)
 
@@ -122,7 +130,8 @@ def test_an_initializer_that_is_an_input_can_be_replaced():
 
 def test_strings_outlive_the_step_that_made_them():
     session = ingot.Session(
-        parse("""g (string[n] x, int64[m] picks) => (string[m] y, double[m] z) <string end = {"5"}> {
+        parse("""g (string[n] x, int64[m] picks) => (string[m] y, double[m] z) <string end = {"5"}>
+          {
         a = StringConcat(x, end) y = Gather(a, picks) z = Cast<to = 11>(y) }""")
     )
     y, z = session.run(None, {"x": ["1." + "0" * 40, "-2"], "picks": [1, 0, 1]})
@@ -155,7 +164,8 @@ def test_narrow_floats_round_as_ml_dtypes_does(name):
         expected = x.astype(dtype).astype(np.float32)
     session = ingot.Session(
         parse(
-            f"g (float[n] x) => (float y, float z) {{ y = Cast<to = {number}, saturate = 0>(x) z = Cast<to = 1>(y) }}",
+            f"""g (float[n] x) => (float y, float z) {{
+                y = Cast<to = {number}, saturate = 0>(x) z = Cast<to = 1>(y) }}""",
             25,
         )
     )

@@ -23,7 +23,7 @@ REFUSED = {
     "gradient_of": "Gradient",
     "ai_onnx_ml": "ai.onnx.ml",
     "image_decoder": "ImageDecoder",
-    "flexattention_(causal_mask|soft_cap|prob_mod|score_mod|relative_positional)_cpu": "FlexAttention",
+    "flexattention_(causal|soft_cap|prob_mod|score_mod|relative)": "FlexAttention",
 }
 # The runner cannot judge these. Each has a test of its own below.
 UNJUDGED = "bernoulli|dft_inverse(_opset19)?_cpu|loop16_seq_none"

@@ -24,7 +24,7 @@ def test_agreement(name, tmp_path, monkeypatch):
         limit = 2e-4
         if "quantised" in name:
             # A last bit can tip a value over a step, and each later layer then rounds differently.
-            # So the limit is how far ONNX Runtime is from itself, or a tenth of the rounding's cost.
+            # The limit is how far ONNX Runtime is from itself, or a tenth of what rounding costs.
             exact = ingot.Session(CASES["MiniLM"].path()).run(None, feed)
             limit = max(
                 1.2 * relative_error(expected, reference(path).run(None, feed)),

@@ -82,9 +82,12 @@ def test_files_from_onnx_runtimes_quantiser(tmp_path, form, per_channel):
     """A mean of an even number of steps often lies halfway between two, so the pool is odd."""
     model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["" : 17]>
         g (float[n, 3, 8, 8] x) => (float[n, 5] y) {
-          a = Conv<pads = [1, 1, 1, 1]>(x, w1, b1) r = LeakyRelu(a) d = Conv<group = 8, pads = [1, 1, 1, 1]>(r, w2)
-          s = Sigmoid(d) m = Mul(s, r) e = Add(m, a) c = Concat<axis = 1>(e, s) p = AveragePool<kernel_shape = [3, 3]>(c)
-          q = GlobalAveragePool(p) f = Flatten(q) h = MatMul(f, w3) y = Gemm<transB = 1>(h, w4, b4) }""")
+          a = Conv<pads = [1, 1, 1, 1]>(x, w1, b1) r = LeakyRelu(a) d = Conv<group = 8, pads = [1,
+            1, 1, 1]>(r, w2)
+          s = Sigmoid(d) m = Mul(s, r) e = Add(m, a) c = Concat<axis = 1>(e, s) p =
+            AveragePool<kernel_shape = [3, 3]>(c)
+          q = GlobalAveragePool(p) f = Flatten(q) h = MatMul(f, w3) y = Gemm<transB = 1>(h, w4, b4)
+            }""")
     chance = np.random.default_rng(0)
     shapes = {
         "w1": (8, 3, 3, 3),

@@ -15,7 +15,8 @@ WORDS = np.array([["é中", ""], ["a", "long"]])
 @pytest.fixture(autouse=True)
 def model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = """g (float[n, 3] x, int32 k, string[2, 2] words) => (float[n, 3] y, int32 twice, string[2, 2] same)
+    text = """g (float[n, 3] x, int32 k, string[2, 2] words) => (float[n, 3] y, int32 twice,
+      string[2, 2] same)
         { y = Reciprocal(x) twice = Add(k, k) same = Identity(words) }"""
     onnx.save(onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> {text}'), "m.onnx")
 

@@ -10,7 +10,7 @@ from ingot._errors import UsageError
 from ingot._session import Session
 
 
-class PreparedModel(base.BackendRep):
+class PreparedModel(base.BackendRep):  # type: ignore[misc]
     def __init__(self, session: Session) -> None:
         self.session = session
 
@@ -25,7 +25,8 @@ class PreparedModel(base.BackendRep):
                 raise UsageError(f"the model takes {len(names)} inputs, not {len(values)}")
             inputs = dict(zip(names, values, strict=False))
         outputs = [port.name for port in self.session.get_outputs()]
-        return base.namedtupledict("Outputs", outputs)(*self.session.run(None, inputs))
+        named: type[tuple[Any, ...]] = base.namedtupledict("Outputs", outputs)
+        return named(*self.session.run(None, inputs))
 
 
 def supports_device(device: str) -> bool:
