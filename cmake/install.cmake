@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 # Otherwise CMake pads the search path with empty entries, which mean the working folder.
 set_target_properties(ingot ingot_onnxruntime program PROPERTIES BUILD_WITH_INSTALL_RPATH ON
-                      INSTALL_RPATH $ORIGIN)
+                      INSTALL_RPATH ${PROJECT_BINARY_DIR})
 
 install(TARGETS ingot EXPORT ingot RUNTIME_DEPENDENCY_SET needed LIBRARY DESTINATION lib)
 install(TARGETS program ingot_onnxruntime RUNTIME_DEPENDENCY_SET needed
