@@ -98,6 +98,7 @@ class Flags {
     CLI::Option* model = Models();
     app.add_flag_callback(
            flag, [model, &lists = request.lists] { lists = true, model->required(false); }, help)
+        ->trigger_on_parse()
         ->excludes(model);
   }
   CLI::Option* Output(const char* type, const char* help) {

@@ -94,7 +94,8 @@ std::vector<const Node*> LayoutChain(const Rewriter& graph, ValueId value) {
   for (const Node* link = graph.Producer(value); link != nullptr && chain.size() < kLongestChain;
        link = graph.Producer(link->inputs[0])) {
     if (!graph[link->outputs[0]].known()) break;
-    if (link->type != "Transpose" && !FindOperator(link->type)->traits.is_view) break;
+    const OperatorKind* kind = FindOperator(link->type);
+    if (link->type != "Transpose" && (kind == nullptr || !kind->traits.is_view)) break;
     chain.push_back(link);
   }
   return chain;

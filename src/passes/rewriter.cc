@@ -114,8 +114,8 @@ void Rewriter::Replace(const Node& node, const Replacement& replacement) {
 std::optional<std::string> Rewriter::KeyOf(const Node& node) const {
   constexpr size_t kMostBytesCompared = 1024;
   if (node.outputs.size() != 1 || !graph_.values[node.outputs[0]].known()) return std::nullopt;
-  const Traits& traits = FindOperator(node.type)->traits;
-  if (traits.is_random || traits.has_bodies) return std::nullopt;
+  const OperatorKind* kind = FindOperator(node.type);
+  if (kind == nullptr || kind->traits.is_random || kind->traits.has_bodies) return std::nullopt;
   const auto contents = [](const Tensor& tensor) {
     return fmt::format("{}{}", Operand::Of(tensor), AsText(tensor.bytes()));
   };

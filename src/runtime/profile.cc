@@ -12,8 +12,8 @@ std::function<void(const StepEvent&)> Profile::Observer(const Plan& plan) {
     std::string kind = node.type;
     const int64_t columns = node.Int("columns", 0);
     if (columns > 0) {
-      kind += fmt::format(" {} {}x{} {}", node.Text("compute"), node.Int("channels"), columns,
-                          node.Text("activation", ""));
+      kind += fmt::format(" {} {}x{} {}", node.Text("compute", "exact"), node.Int("channels"),
+                          columns, node.Text("activation", ""));
     }
     if (const auto filters = node.Ints("filters"))
       kind += fmt::format(" {} {}", node.Text("compute"), fmt::join(*filters, "x"));

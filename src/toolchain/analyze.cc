@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "compile/compile.h"
 #include "compile/support.h"
 #include "graph/tensors.h"
 #include "onnx/function_bodies.h"
+#include "ops/operator.h"
 #include "passes/facts.h"
 #include "passes/rules.h"
 #include "toolchain/optimize.h"
@@ -59,6 +61,7 @@ class Analysis {
   explicit Analysis(Threads& threads) : threads_(threads) {}
 
   void Visit(Graph graph) {
+    std::set<ValueId> fixed;
     for (const Node& node : graph.nodes) {
       if (const auto fault = QuantisationFault(graph, node))
         Note("bad QDQ parameters", node.Label() + ": " + *fault);
@@ -69,7 +72,17 @@ class Analysis {
         // A rule may yet repair it, which only the whole graph's compilation tells.
         refusals_.emplace_back(nodes.size(), error.what());
       }
-      if (node.type != "Constant" && graph.values[node.outputs[0]].is_constant()) ++foldable;
+      const auto is_fixed = [&](ValueId id) {
+        return id == kNoValue || fixed.contains(id) || graph.values[id].is_constant();
+      };
+      const OperatorKind* kind = FindOperator(node.type);
+      if (node.type == "Constant") {
+        fixed.insert(node.outputs[0]);
+      } else if (kind != nullptr && !kind->traits.is_random &&
+                 std::ranges::all_of(node.inputs, is_fixed)) {
+        fixed.insert(node.outputs[0]);
+        ++foldable;
+      }
       nodes.push_back({{"name", node.name},
                        {"operator", node.type},
                        {"grade", grade.name},

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/unique_names.h"
+#include "ops/operator.h"
 #include "passes/convolution_foldings.h"
 #include "passes/layout.h"
 #include "passes/rules.h"
@@ -39,10 +40,32 @@ Replacement MakeGemm(Rewriter& graph, const Node& node) {
 }
 
 Rules KnownRules() {
-  Rules rules = AllRules();
-  rules.push_back({"round-trip", LayoutRules()[0].types, DropRoundTrip});
-  rules.push_back({"gemm", {"Add"}, MakeGemm});
+  Rules rules{{"round-trip", LayoutRules()[0].types, DropRoundTrip}, {"gemm", {"Add"}, MakeGemm}};
+  for (const auto part : {Simplifications, ActivationFusions, NormFusions, ConvolutionFoldings}) {
+    std::ranges::move(part(), std::back_inserter(rules));
+  }
   return rules;
+}
+
+// The engine knows some operators, such as Gemm and Clip, only by what they expand into. Here they
+// stay, so their shapes come from expanding a copy.
+void DeduceByExpanding(Threads& threads, Graph& graph, const Node& node) {
+  constexpr size_t kMostBytesRead = 1024;
+  static const Rules kExpansions = Expansions();
+  Graph trial;
+  Node copy = node;
+  for (ValueId& id : copy.inputs) {
+    if (id == kNoValue) continue;
+    const Value& input = graph.values[id];
+    if (!input.known()) return;
+    id = input.is_constant() && input.bytes() <= kMostBytesRead
+             ? trial.Constant(input.constant)
+             : trial.AddInput("", input.dtype, input.shape);
+  }
+  trial.outputs.push_back({"", trial.Add(std::move(copy))[0]});
+  Rewrite(threads, trial, kExpansions);
+  const Value& result = trial.values[trial.outputs[0].value];
+  graph.values[node.outputs[0]].Set(result.dtype, result.shape);
 }
 
 // Returns the names of the constants that were dropped.
@@ -116,6 +139,20 @@ class Recorder {
   std::vector<Heir> heirs_;
 };
 
+// What every rewrite of `graph` needs.
+Rules BasicRules(Threads& threads, Graph& graph, Recorder& recorder) {
+  const auto deduce = [&](Rewriter& rewriter, const Node& node) {
+    const ValueId result = node.outputs[0];
+    const bool is_main =
+        result < std::ssize(graph.values) && &rewriter[result] == &graph.values[result];
+    if (is_main && FindOperator(node.type) == nullptr) DeduceByExpanding(threads, graph, node);
+    return Replacement();
+  };
+  const Rules expansions = Expansions();
+  return {recorder.Recording(*std::ranges::find(expansions, "constant", &Rule::name), "constants"),
+          {"shapes", {}, deduce}};
+}
+
 }  // namespace
 
 const std::vector<Pass>& Passes() {
@@ -138,14 +175,15 @@ const std::vector<Pass>& Passes() {
 
 void CleanUp(Threads& threads, Graph& graph) {
   NameNodes(graph);
-  Rewrite(threads, graph, {});
+  Recorder recorder;
+  Rewrite(threads, graph, BasicRules(threads, graph, recorder));
+  recorder.PassNamesOn(graph);
 }
 
 Json RunPasses(Threads& threads, StoredModel& model, const Json& choices) {
   const Rules known = KnownRules();
   Recorder recorder;
-  Rules rules;
-  Rules last;  // Nothing is known of what follows a Gemm.
+  Rules rules = BasicRules(threads, model.graph, recorder);
   for (const Pass& pass : Passes()) {
     const auto choice = Find<bool>(choices, pass.name);
     if (choice == true && model.opset < pass.least_opset) {
@@ -157,14 +195,12 @@ Json RunPasses(Threads& threads, StoredModel& model, const Json& choices) {
     recorder.touched[pass.name] = Json::array();
     for (const Rule& rule : known) {
       if (std::ranges::count(pass.rules, rule.name) == 0) continue;
-      (pass.name == "gemm" ? last : rules).push_back(recorder.Recording(rule, pass.name));
+      rules.push_back(recorder.Recording(rule, pass.name));
     }
   }
   NameNodes(model.graph);
-  for (const Rules* round : {&rules, &last}) {
-    Rewrite(threads, model.graph, *round);
-    recorder.PassNamesOn(model.graph);
-  }
+  Rewrite(threads, model.graph, rules);
+  recorder.PassNamesOn(model.graph);
   BringBackToOpset(model.graph, model.opset);
   if (recorder.touched.contains("initializers"))
     recorder.touched["initializers"] = MergeEqualConstants(model.graph);

@@ -129,7 +129,7 @@ def test_a_change_rebuilds_exactly_the_stages_that_it_affects(bert, tmp_path):
     (tmp_path / "out/model.onnx").write_bytes(b"")
     assert made() == "finish"
     weights = bytearray((source / "model.safetensors").read_bytes())
-    weights[-4] ^= 1
+    weights[-1] ^= 0x80
     (source / "model.safetensors").write_bytes(weights)
     assert made() == made("--rebuild") == "export optimize analyze quantize finish"
 

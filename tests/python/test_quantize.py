@@ -235,6 +235,21 @@ def test_optimize_folds_and_fuses(tmp_path):
     assert operators(out)[-2:] == ["MatMul", "Add"]
 
 
+def test_optimize_sees_past_operators_that_the_engine_expands(tmp_path):
+    six = onnx.numpy_helper.from_array(np.array(6, np.float32))
+    nodes = [
+        node("Constant", "", "six", value=six),
+        onnx.helper.make_node("Clip", ["x", "", "six"], ["clipped"]),
+        node("HardSwish", "clipped", "swish"),
+        node("Conv", "swish w", "convolved"),
+        node("Mul", "convolved six", "y"),
+    ]
+    model = save(tmp_path / "a.onnx", nodes, {"w": noise(2, 3, 1, 1)}, ["n", 3, 4, 4], rank=4)
+    report("optimize", model, "-o", out := tmp_path / "b.onnx")
+    assert operators(out) == ["Clip", "HardSwish", "Conv"]
+    assert_close(model, out, {"x": noise(2, 3, 4, 4)}, 1e-5)
+
+
 @pytest.mark.parametrize(
     ("opset", "expected"),
     [(13, None), (17, ["LayerNormalization", "Div", "Erf", "Add", "Mul", "Mul"])],
