@@ -45,6 +45,7 @@ double Dim::Least() const {
 }
 
 double Dim::Most() const {
+  if (is_concrete()) return Least();
   const std::optional<Dim> negated = Product(*this, -1);
   return negated ? -negated->Least() : std::numeric_limits<double>::infinity();
 }

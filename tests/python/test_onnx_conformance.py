@@ -1,6 +1,8 @@
 """ONNX's own tests, through its own runner: each passes at its own tolerance or is refused."""
 
 import re
+import subprocess
+import sys
 import unittest
 from pathlib import Path
 
@@ -54,6 +56,22 @@ def test_each_passes_or_is_refused(suite, least):
             assert operators, (name, why)
             assert re.search(f"^refused: .*not supported.*{operators[0]}", why), (name, why)
     assert len(outcomes) - len(failures) >= least
+
+
+@pytest.mark.parametrize("seeds", [(0, 4), pytest.param((4, 100), marks=pytest.mark.slow)], ids=str)
+def test_a_changed_node_runs_or_is_refused(seeds):
+    script = Path(__file__).with_name("mutated_nodes.py")
+    done = subprocess.run(
+        [sys.executable, script, *map(str, seeds)], capture_output=True, text=True
+    )
+    assert done.returncode == 0, (done.stdout.splitlines()[-1], done.stderr)
+
+
+def test_the_most_negative_size_is_refused():
+    with pytest.raises(ingot.DataError, match="cannot reshape"):
+        ingot.backend.run_node(
+            onnx.helper.make_node("Reshape", ["x", "s"], ["y"]), [np.ones(4), np.array([-(2**63)])]
+        )
 
 
 def model_of(name):
