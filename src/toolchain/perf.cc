@@ -74,10 +74,12 @@ Statistics TimeRuns(Threads& threads, const Plan& plan, const std::vector<Feed>&
 Table OperatorTimes(Threads& threads, const Plan& plan, const std::vector<Feed>& feeds,
                     std::string title, Json& data) {
   constexpr size_t kBrief = 8;
+  constexpr size_t kFewestRuns = 16;
   Profile profile;
-  for (const Feed& feed : feeds) RunOnce(threads, plan, feed, profile.Observer(plan));
+  const size_t count = std::max(kFewestRuns, feeds.size());
+  for (size_t i = 0; i < count; ++i) RunOnce(threads, plan, feeds[i % feeds.size()], profile.Observer(plan));
   const auto rows = profile.Rows();
-  const auto runs = static_cast<double>(feeds.size());
+  const auto runs = static_cast<double>(count);
   double seconds = 0;
   for (const auto& [kind, total] : rows) seconds += total.seconds;
   Table table{std::move(title), {"operator", "calls", "ms a run", "%"}, {}, {3}, kBrief};

@@ -23,8 +23,9 @@ th, td { padding: .25rem .6rem; border-bottom: 1px solid var(--rule); text-align
 thead th { position: sticky; top: 0; background: Canvas; white-space: nowrap }
 tbody th { font-weight: normal; opacity: .7; width: 13rem }
 td:first-child, th + td { overflow-wrap: anywhere; min-width: 9rem }
+thead th:first-child { width: 38% }
 .number { text-align: right; white-space: nowrap }
-.plot { width: 18%; min-width: 6rem }
+.plot { width: 14%; min-width: 6rem }
 .plot div { background: var(--soft) }
 .plot div div { height: .85rem; background: var(--bar) }
 .failure { border-left: 4px solid #d33; padding: .5rem .8rem; background: #d332 }
