@@ -62,8 +62,8 @@ void Rewriter::Visit(Node node) {
   try {
     Deduce(rewriting_.threads, graph_, node);
   } catch (const Error&) {
-    if (!ApplyRules(node, /*was_refused=*/true)) throw;
-    return;
+    if (ApplyRules(node, /*was_refused=*/true)) return;
+    if (!rewriting_.keeps_refused) throw;
   }
   if (graph_.values[node.outputs[0]].is_constant()) {
     const Node& folded = folded_.emplace_back(std::move(node));

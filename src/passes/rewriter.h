@@ -42,6 +42,8 @@ struct Rewriting {
   RuleCounts counts = {};
   // The subgraphs that are rewritten for the inputs that they declare.
   std::set<Subgraph> settled = {};
+  // Whether a node that its operator refuses stays, with unknown outputs, for a later rewrite.
+  bool keeps_refused = false;
 
   void Run(Graph& graph);
 };

@@ -9,7 +9,7 @@ Rules AllRules() {
   Rules all;
   for (const auto part :
        {QuantisedPatterns, Expansions, Simplifications, LayoutRules, ActivationFusions, NormFusions,
-        AttentionFusions, StackedHeadRules, LinearFusions, ConvolutionFoldings}) {
+        AttentionFusions, StackedHeadRules, ExpertFusions, LinearFusions, ConvolutionFoldings}) {
     for (Rule& rule : part()) all.push_back(std::move(rule));
   }
   return all;

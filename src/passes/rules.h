@@ -29,6 +29,7 @@ Rules NormFusions();
 Rules LinearFusions();
 Rules AttentionFusions();
 Rules StackedHeadRules();
+Rules ExpertFusions();
 
 // These come last, since what they make is closed to all other rules.
 Rules CacheRules();

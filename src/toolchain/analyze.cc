@@ -150,7 +150,7 @@ Report AnalyzeGraph(Threads& threads, const StoredModel& model) {
       if (!port.shape) analysis.Note("missing shape", port.name);
     }
   }
-  if (!report.failure && !IsQuantized(model.graph)) {
+  if (!report.failure && PrecisionOf(model.graph) == "fp32") {
     StoredModel copy = model;
     const Json touched = RunPasses(threads, copy, Json::object());
     for (const auto& [pass, names] : touched.items()) {

@@ -58,7 +58,7 @@ class Builder {
       const StoredModel model = source_.Read();
       weights_ = model.files;
       stored_precision_ = PrecisionOf(model.graph);
-      is_quantized_ = IsQuantized(model.graph);
+      is_quantized_ = stored_precision_ != "fp32";
       current_ = source_.File();
     }
     content_ = Fingerprint(weights_);
@@ -82,8 +82,21 @@ class Builder {
       throw UsageError("{} would be loaded in place of the built model. Choose another folder",
                        (folder_.path() / name).string());
     }
+    if (source_.task()) RequireNoStrangers();
     if (const auto saved = Find<std::string>(config_["quant"], "calibration_save_path")) {
       RequireWritable(*saved, QuantizeInputs(source_, config_), request_.overwrite);
+    }
+  }
+
+  // A file that another model left in the folder would change how this one loads.
+  void RequireNoStrangers() const {
+    for (const std::string& name : source_.files().absent()) {
+      const bool is_written = name == kModelFile || name == kBuildManifest ||
+                              (name == kManifest && !TaskManifest().is_null());
+      std::error_code ignored;
+      if (is_written || folder_.Owns(name) || !fs::exists(folder_.path() / name, ignored)) continue;
+      throw UsageError("{} is not a file of this model. Choose another folder",
+                       (folder_.path() / name).string());
     }
   }
 

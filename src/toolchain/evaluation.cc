@@ -280,6 +280,8 @@ Json Evaluation::Score(const std::shared_ptr<const Model::State>& model) const {
   try {
     const Values values = ValuesOf(model, dataset_);
     const Strings names = Scheme::Of(task_).metrics;
+    if (std::isnan(values[0]))
+      throw DataError("{} is undefined here: it needs rows whose scores differ", names[0]);
     Json scores = Json::object();
     for (size_t i = 0; i < names.size(); ++i) scores[names[i]] = values[i];
     return scores;

@@ -139,13 +139,20 @@ class Recorder {
   std::vector<Heir> heirs_;
 };
 
+// A node that the engine would have to repair stays as the file has it.
+void RewriteInPlace(Threads& threads, Graph& graph, const Rules& rules) {
+  Rewriting{.threads = threads, .rules = rules, .keeps_refused = true}.Run(graph);
+}
+
 // What every rewrite of `graph` needs.
 Rules BasicRules(Threads& threads, Graph& graph, Recorder& recorder) {
   const auto deduce = [&](Rewriter& rewriter, const Node& node) {
     const ValueId result = node.outputs[0];
     const bool is_main =
         result < std::ssize(graph.values) && &rewriter[result] == &graph.values[result];
-    if (is_main && FindOperator(node.type) == nullptr) DeduceByExpanding(threads, graph, node);
+    const OperatorKind* kind = FindOperator(node.type);
+    if (!is_main || rewriter[result].known()) return Replacement();
+    if (kind == nullptr || !kind->traits.has_bodies) DeduceByExpanding(threads, graph, node);
     return Replacement();
   };
   const Rules expansions = Expansions();
@@ -176,7 +183,7 @@ const std::vector<Pass>& Passes() {
 void CleanUp(Threads& threads, Graph& graph) {
   NameNodes(graph);
   Recorder recorder;
-  Rewrite(threads, graph, BasicRules(threads, graph, recorder));
+  RewriteInPlace(threads, graph, BasicRules(threads, graph, recorder));
   recorder.PassNamesOn(graph);
 }
 
@@ -199,7 +206,7 @@ Json RunPasses(Threads& threads, StoredModel& model, const Json& choices) {
     }
   }
   NameNodes(model.graph);
-  Rewrite(threads, model.graph, rules);
+  RewriteInPlace(threads, model.graph, rules);
   recorder.PassNamesOn(model.graph);
   BringBackToOpset(model.graph, model.opset);
   if (recorder.touched.contains("initializers"))

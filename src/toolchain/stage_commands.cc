@@ -63,7 +63,7 @@ Report OptimizeFile(const Request& request) {
   Source source(request.models[0], config);
   request.notify(source.Summary() + (request.dry_run ? "" : ", to " + request.output.string()));
   StoredModel model = source.Read();
-  if (IsQuantized(model.graph))
+  if (PrecisionOf(model.graph) != "fp32")
     throw DataError("{} is quantised already, and folding its constants would undo that",
                     source.name());
   if (!request.dry_run) RequireOutput(request, model);
@@ -93,7 +93,7 @@ Report QuantizeFile(const Request& request) {
   request.notify(fmt::format("{}, at {} to {}", source.Summary(), TextOf(config["precision"]),
                              request.output.string()));
   StoredModel model = source.Read(LeastOpset(quant));
-  if (IsQuantized(model.graph))
+  if (PrecisionOf(model.graph) != "fp32")
     throw DataError("{} is quantised already, as {}", source.name(), PrecisionOf(model.graph));
   RequireOutput(request, model);
   const auto saved = Find<std::string>(quant, "calibration_save_path");

@@ -48,8 +48,8 @@ Json OptimizeStage(StoredModel& model, const Json& config) {
   const Feed feed = GeneratedFeeds(model, {.settings = config["export"]}).at(0);
   // Without fusions, so that a wrong rule cannot change both sides alike.
   const auto run = [&](const Graph& graph) {
-    return At("checking the result on generated inputs",
-              [&] { return Plan(Expanded(*threads, graph)).Run(*threads, feed); });
+    return At("checking the result on generated inputs, which the config's input_tensors can shape",
+              [&] { return Plan(Expanded(*threads, Seeded(graph))).Run(*threads, feed); });
   };
   const std::vector<Tensor> exact = run(before);
   const Json touched = RunPasses(*threads, model, config["optim"]);

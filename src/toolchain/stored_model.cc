@@ -38,6 +38,11 @@ bool HasType(const Graph& graph, std::string_view part) {
   });
 }
 
+bool IsQuantized(const Graph& graph) {
+  return std::ranges::any_of(std::array{"uantize", "QLinear", "QGemm", "Integer", "NBits", "Bnb4"},
+                             [&](const char* mark) { return HasType(graph, mark); });
+}
+
 }  // namespace
 
 StoredModel ModelOf(const OnnxDocument& document) {
@@ -117,11 +122,6 @@ std::string PrecisionOf(const Graph& graph) {
   return has_constant(DType::kFloat16, 2) ? "fp16" : "fp32";
 }
 
-bool IsQuantized(const Graph& graph) {
-  return std::ranges::any_of(std::array{"uantize", "QLinear", "QGemm", "Integer", "NBits", "Bnb4"},
-                             [&](const char* mark) { return HasType(graph, mark); });
-}
-
 std::map<std::string, size_t> OperatorCounts(const Graph& graph) {
   std::map<std::string, size_t> counts;
   for (const Node& node : graph.nodes) {
@@ -133,12 +133,6 @@ std::map<std::string, size_t> OperatorCounts(const Graph& graph) {
     }
   }
   return counts;
-}
-
-uint64_t WeightBytes(const Graph& graph) {
-  uint64_t bytes = 0;
-  for (const Value& value : graph.values) bytes += value.is_constant() ? value.bytes() : 0;
-  return bytes;
 }
 
 uint64_t FileBytes(const Paths& files) {

@@ -44,9 +44,7 @@ Paths Save(const StoredModel& model, const std::filesystem::path& path, size_t e
 
 // "fp32", "fp16", "dynamic", "int8", "w8a16" or "int4", by how products and weights are stored.
 std::string PrecisionOf(const Graph& graph);
-bool IsQuantized(const Graph& graph);
 std::map<std::string, size_t> OperatorCounts(const Graph& graph);
-uint64_t WeightBytes(const Graph& graph);
 uint64_t FileBytes(const Paths& files);
 
 }  // namespace ingot::toolchain

@@ -78,6 +78,8 @@ def test_ingot_fuses_its_own_exports_again(family, tmp_path):
     model, _ = tiny_models.save(tmp_path, family)
     session = ingot.Session(ingot.export(tmp_path, tmp_path / "model.onnx").files[0])
     assert session.plan().count("ingot.Attention") == model.config.num_hidden_layers
+    if hasattr(model.config, "num_local_experts"):
+        assert session.plan().count("ingot.PackedExperts") == model.config.num_hidden_layers
     names = [port.name for port in session.get_inputs()]
     assert_matches(
         lambda feed: session.run(None, feed), names, ["last_hidden_state"], model, [30, 9]

@@ -80,6 +80,36 @@ def test_each_precision_of_a_transformer_compiles_and_runs(precision, tmp_path):
     assert_close(tmp_path / "export.onnx", out / "model.onnx", feed, 2 * limit)
 
 
+def test_balancing_tames_a_large_channel(tmp_path):
+    model = tiny_models.build("bert")
+    model.embeddings.LayerNorm.weight.data[0] *= 60
+    for name, weights in model.encoder.layer[0].attention.self.named_parameters():
+        if name.endswith("weight"):
+            weights.data[:, 0] /= 60
+    model.save_pretrained(source := tmp_path / "source")
+    tiny_models.tokenizer().save_pretrained(source)
+
+    def noise_of_values(*flags):
+        report(
+            "build",
+            source,
+            "-o",
+            tmp_path / "out",
+            "--precision",
+            "dynamic",
+            "--max-drop",
+            "1",
+            *flags,
+        )
+        found = report("compare", source, tmp_path / "out", "--layers")["layers"]
+        [layer] = (
+            each for each in found if each["node"] == "encoder.layer.0.attention.self.value/MatMul"
+        )
+        return layer["mse"]
+
+    assert noise_of_values() < noise_of_values("--no-balance") / 10
+
+
 def test_onnxruntime_forms_integer_kernels(tmp_path):
     for make, shape in [(layers, (1, 4, 32)), (convolutions, (1, 3, 8, 8))]:
         out = tmp_path / make.__name__
@@ -192,12 +222,13 @@ def test_nan_in_calibration_names_its_tensor(tmp_path):
     assert '"root" holds NaN' in result["error"]["message"]
 
 
-def test_a_quantised_model_is_not_quantised_again(tmp_path):
-    out, _ = quantize(layers(tmp_path / "a.onnx"), "dynamic")
+@pytest.mark.parametrize("precision", ["dynamic", "fp16"])
+def test_a_quantised_model_is_not_quantised_again(precision, tmp_path):
+    out, _ = quantize(layers(tmp_path / "a.onnx"), precision)
     again = ["-o", tmp_path / "again.onnx", "--precision", "int4"]
     assert "quantised already" in complaint("quantize", out, *again, code=3)
     build = report("build", out, *again)
-    assert build["precision"] == "dynamic"
+    assert build["precision"] == precision
     assert "quantised already" in build["stages"][3]["reason"]
 
 
@@ -233,6 +264,18 @@ def test_optimize_folds_and_fuses(tmp_path):
     assert operators(out) == ["Conv", "Relu", "MaxPool", "Conv", "Add", "Flatten", "Gemm"]
     report("optimize", model, "-o", out, "--disable", "gemm")
     assert operators(out)[-2:] == ["MatMul", "Add"]
+
+
+def test_optimize_keeps_random_nodes_and_halves(tmp_path):
+    nodes = [
+        node("RandomNormalLike", "x", "chance"),
+        node("Cast", "chance", "half", to=10),
+        node("Add", "half half", "sum"),
+        node("Cast", "sum", "y", to=1),
+    ]
+    model = save(tmp_path / "a.onnx", nodes, {}, ["n", 3])
+    report("optimize", model, "-o", out := tmp_path / "b.onnx")
+    assert onnx.load(out).graph.node == onnx.load(model).graph.node
 
 
 def test_optimize_sees_past_operators_that_the_engine_expands(tmp_path):
