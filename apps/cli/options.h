@@ -7,6 +7,7 @@
 
 #include "ingot/export.h"
 #include "ingot/loading.h"
+#include "ingot/server.h"
 #include "ingot/tasks.h"
 
 namespace ingot::cli {
@@ -31,6 +32,8 @@ struct Options {
   std::string config_file;
   // One of the toolchain's commands, with all that was typed for it.
   std::shared_ptr<const Tool> tool;
+
+  ServerOptions serving;
 
   // For `redact`.
   RedactOptions redaction;

@@ -25,6 +25,8 @@ struct LoadOptions {
   size_t threads = 0;
   // Keeps the time of each operator, for Model::ProfileTable().
   bool profile = false;
+  // Stops an embedding model before it pools, for Model::EmbedTokens().
+  bool token_states = false;
 };
 
 struct ModelInfo {

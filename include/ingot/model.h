@@ -25,11 +25,17 @@ class Model {
   // For ingot's own tools, which start a graph that is in no file.
   struct State;
   explicit Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  const State& state() const { return *state_; }
 
   const ModelInfo& info() const;
 
   Embeddings Embed(Texts texts, const EmbedOptions& options = {}) const;
   Embeddings Embed(Images images, const EmbedOptions& options = {}) const;
+  // Of ids as Tokenize() gives them. No prompt and no special token is added.
+  Embeddings Embed(std::span<const std::vector<int64_t>> ids,
+                   const EmbedOptions& options = {}) const;
+  // For each text, a row per token. The model must be loaded with `token_states`.
+  std::vector<Embeddings> EmbedTokens(Texts texts, const EmbedOptions& options = {}) const;
   // Best first.
   std::vector<RankedDocument> Rerank(std::string_view query, Texts documents,
                                      const RerankOptions& options = {}) const;

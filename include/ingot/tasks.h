@@ -40,6 +40,9 @@ class InputError : public Error {
   std::string reason_;
 };
 
+// The end at which a text that is too long loses tokens.
+enum class Side { kRight, kLeft };
+
 struct EmbedOptions {
   // One of the prompts that the model declares; its default prompt if not given.
   std::optional<std::string> prompt_name;
@@ -47,12 +50,15 @@ struct EmbedOptions {
   std::optional<size_t> dimensions;
   // Whether the vectors returned have length 1; as the model declares if not given.
   std::optional<bool> normalize;
+  // As the tokenizer declares if not given.
+  std::optional<Side> truncation_side;
 };
 
 struct Embeddings {
   size_t dimensions = 0;
   std::vector<float> values;    // A row per input.
   std::vector<bool> truncated;  // Whether each text was cut to the model's length limit.
+  std::vector<size_t> tokens;   // How many the model read of each text.
 };
 
 struct RerankOptions {
@@ -77,6 +83,8 @@ struct ClassifyOptions {
   // Gives logits, in place of the model's activation of them.
   bool raw_scores = false;
   std::optional<size_t> top_k;
+  // As the tokenizer declares if not given.
+  std::optional<Side> truncation_side;
 };
 
 struct TextPair {
@@ -94,6 +102,7 @@ struct ScoredLabel {
 struct Classification {
   std::vector<ScoredLabel> labels;  // Head by head, best first.
   bool truncated = false;
+  size_t tokens = 0;  // How many the model read.
 };
 
 // What the ends of a span count. Spans are half open, in the caller's own text.

@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/alone.h"
 #include "base/cpu_count.h"
 #include "base/error.h"
 #include "base/sizes.h"
@@ -132,6 +133,7 @@ class Crew {
 };
 
 std::atomic<int> forks = 0;
+thread_local int alone = 0;
 
 class Pool final : public Threads {
  public:
@@ -143,12 +145,12 @@ class Pool final : public Threads {
     if (started != nullptr && started->generation == forks) delete started;
   }
 
-  size_t count() const override { return count_; }
+  size_t count() const override { return alone > 0 ? 1 : count_; }
 
   // While the crew is taken, the caller works alone, and asks again after each task.
   void ParallelFor(size_t tasks, Task task) override {
     for (size_t next = 0; next < tasks; ++next) {
-      if (count_ > 1 && tasks - next > 1 && crew().TryRun(next, tasks, task)) return;
+      if (count() > 1 && tasks - next > 1 && crew().TryRun(next, tasks, task)) return;
       task(next);
     }
   }
@@ -174,6 +176,9 @@ class Pool final : public Threads {
 };
 
 }  // namespace
+
+Alone::Alone() { ++alone; }
+Alone::~Alone() { --alone; }
 
 void Threads::ParallelRanges(size_t size, size_t grain,
                              absl::FunctionRef<void(size_t, size_t)> range) {

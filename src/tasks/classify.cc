@@ -38,10 +38,13 @@ std::vector<Classification> WithOwnLabels(const Engine& engine, Texts texts,
   std::vector<Classification> results(texts.size());
   engine.Run(
       texts.size(),
-      [&](size_t i) { return engine.tokenizer().Encode(texts[i], recipe.most_tokens); },
+      [&](size_t i) {
+        return engine.tokenizer().Encode(texts[i], recipe.most_tokens, options.truncation_side);
+      },
       [&](size_t i, const Encoding& encoding, size_t output, std::span<const float> logits) {
         AddLabels(recipe, options, output, logits, results[i]);
         results[i].truncated = encoding.truncated;
+        results[i].tokens = encoding.ids.size();
       });
   return results;
 }
@@ -83,7 +86,8 @@ std::vector<Classification> ZeroShot(const Engine& engine, Texts texts,
       all_logits.size(),
       [&](size_t i) {
         return engine.tokenizer().EncodePair(texts[i / count], hypotheses[i % count],
-                                             recipe.most_tokens, Truncate::kOnlyFirst);
+                                             recipe.most_tokens, Truncate::kOnlyFirst,
+                                             options.truncation_side);
       },
       [&](size_t i, const Encoding& encoding, size_t, std::span<const float> logits) {
         // The softmax of two logits is the sigmoid of their difference.
@@ -130,11 +134,13 @@ std::vector<Classification> Model::Classify(std::span<const TextPair> pairs,
         std::array<std::string, 2> storage;
         return engine.tokenizer().EncodePair(
             engine.Prepared(engine.Prompt({}), pairs[i].first, storage[0]),
-            engine.Prepared("", pairs[i].second, storage[1]), recipe.most_tokens);
+            engine.Prepared("", pairs[i].second, storage[1]), recipe.most_tokens,
+            Truncate::kLongestFirst, options.truncation_side);
       },
       [&](size_t i, const Encoding& encoding, size_t output, std::span<const float> logits) {
         AddLabels(recipe, options, output, logits, results[i]);
         results[i].truncated = encoding.truncated;
+        results[i].tokens = encoding.ids.size();
       });
   return results;
 }

@@ -43,6 +43,7 @@ struct Description {
   std::vector<Module> modules;
   Json transformer = Json::object();
   Json library = Json::object();
+  bool token_states = false;  // Whether the user asked for them in place of an embedding.
 };
 
 // The tokenizer's files in the folder `home` of a model.

@@ -21,7 +21,8 @@ Embeddings Blank(const Recipe& recipe, const EmbedOptions& options, size_t rows)
   if (dimensions == 0 || dimensions > width) {
     throw UsageError("dimensions must be from 1 to {}, not {}", width, dimensions);
   }
-  return {dimensions, std::vector<float>(rows * dimensions), std::vector<bool>(rows)};
+  return {dimensions, std::vector<float>(rows * dimensions), std::vector<bool>(rows),
+          std::vector<size_t>(rows)};
 }
 
 void SetRow(const Recipe& recipe, const EmbedOptions& options, size_t index,
@@ -39,32 +40,71 @@ size_t PromptLength(const Engine& engine, std::string_view prompt) {
   return engine.tokenizer().Wrap(tokens.ids).first_start + tokens.ids.size();
 }
 
+auto TextEncoder(const Engine& engine, Texts texts, const EmbedOptions& options) {
+  const std::string_view prompt = engine.Prompt(options.prompt_name);
+  return [&engine, &options, texts, prompt, length = PromptLength(engine, prompt)](size_t i) {
+    std::string storage;
+    Encoding encoding =
+        engine.tokenizer().Encode(engine.Prepared(prompt, texts[i], storage),
+                                  engine.recipe().most_tokens, options.truncation_side);
+    encoding.second_start = std::min(length, encoding.ids.size() - 1);
+    return encoding;
+  };
+}
+
+Embeddings Pooled(const Engine& engine, size_t count, const EmbedOptions& options,
+                  absl::FunctionRef<Encoding(size_t)> encode) {
+  const Recipe& recipe = engine.recipe();
+  if (recipe.token_states) throw UsageError("this model is loaded for the states of its tokens");
+  Embeddings result = Blank(recipe, options, count);
+  std::vector<char> truncated(count);  // Threads cannot share a vector<bool>.
+  engine.Run(count, encode,
+             [&](size_t i, const Encoding& encoding, size_t, std::span<const float> vector) {
+               SetRow(recipe, options, i, vector, result);
+               truncated[i] = static_cast<char>(encoding.truncated);
+               result.tokens[i] = encoding.ids.size();
+             });
+  result.truncated.assign(truncated.begin(), truncated.end());
+  return result;
+}
+
 }  // namespace
 
 Embeddings Model::Embed(Texts texts, const EmbedOptions& options) const {
-  const Engine& engine = *state_;
-  const Recipe& recipe = engine.recipe();
-  engine.RequireTask(Task::kEmbed);
-  Embeddings result = Blank(recipe, options, texts.size());
-  const std::string_view prompt = engine.Prompt(options.prompt_name);
-  const size_t prompt_length = PromptLength(engine, prompt);
+  state_->RequireTask(Task::kEmbed);
+  return Pooled(*state_, texts.size(), options, TextEncoder(*state_, texts, options));
+}
 
-  std::vector<char> truncated(texts.size());  // Threads cannot share a vector<bool>.
-  engine.Run(
-      texts.size(),
-      [&](size_t i) {
-        std::string storage;
-        Encoding encoding = engine.tokenizer().Encode(engine.Prepared(prompt, texts[i], storage),
-                                                      recipe.most_tokens);
-        encoding.second_start = std::min(prompt_length, encoding.ids.size() - 1);
-        return encoding;
-      },
-      [&](size_t i, const Encoding& encoding, size_t, std::span<const float> vector) {
-        SetRow(recipe, options, i, vector, result);
-        truncated[i] = static_cast<char>(encoding.truncated);
-      });
-  result.truncated.assign(truncated.begin(), truncated.end());
-  return result;
+Embeddings Model::Embed(std::span<const std::vector<int64_t>> ids,
+                        const EmbedOptions& options) const {
+  state_->RequireTask(Task::kEmbed);
+  if (options.prompt_name) throw UsageError("prompt_name is for text");
+  return Pooled(*state_, ids.size(), options, [&](size_t i) {
+    if (ids[i].size() > info().max_tokens) {
+      throw DataError("it has {} ids, but the limit is {}", ids[i].size(), info().max_tokens);
+    }
+    for (const int64_t id : ids[i]) {
+      if (!state_->tokenizer().HasToken(id)) throw DataError("the vocabulary has no id {}", id);
+    }
+    return Encoding{ids[i], std::vector<int64_t>(ids[i].size())};
+  });
+}
+
+std::vector<Embeddings> Model::EmbedTokens(Texts texts, const EmbedOptions& options) const {
+  const Recipe& recipe = state_->recipe();
+  if (!recipe.token_states) throw UsageError("this model is not loaded with token_states");
+  if (options.dimensions || options.normalize) {
+    throw UsageError("dimensions and normalize are not for the states of tokens");
+  }
+  std::vector<Embeddings> results(texts.size());
+  state_->Run(texts.size(), TextEncoder(*state_, texts, options),
+              [&](size_t i, const Encoding& encoding, size_t, std::span<const float> states) {
+                results[i] = {recipe.readings[0].width,
+                              {states.begin(), states.end()},
+                              {encoding.truncated},
+                              {encoding.ids.size()}};
+              });
+  return results;
 }
 
 Embeddings Model::Embed(Images images, const EmbedOptions& options) const {

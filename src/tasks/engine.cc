@@ -10,6 +10,7 @@
 #include "ingot/interruption.h"
 #include "tasks/characters.h"
 #include "tasks/sequence_runner.h"
+#include "tasks/stage_times.h"
 
 namespace ingot {
 namespace {
@@ -29,7 +30,7 @@ void Blaming(size_t input, const Work& work) {
 
 Shape ExpectedShape(const Recipe& recipe, const Encoding& input, int64_t width) {
   const int64_t length = std::ssize(input.ids);
-  switch (HeadOf(recipe.task)) {
+  switch (recipe.token_states ? Head::kToken : HeadOf(recipe.task)) {
     case Head::kToken:
       return {1, length, width};
     case Head::kSpan:
@@ -72,6 +73,7 @@ void Engine::RequireTask(Task task) const {
 }
 
 void Engine::ForEachInput(size_t first, size_t end, absl::FunctionRef<void(size_t)> work) const {
+  const StageTimer timer(&StageTimes::tokenizing);
   threads_->ParallelRanges(end - first, kTextsPerThread, [&](size_t low, size_t high) {
     for (size_t i = first + low; i < first + high; ++i) {
       Interruption::Point();
@@ -87,6 +89,7 @@ void Engine::Run(size_t sequences, absl::FunctionRef<Encoding(size_t)> encode, C
   std::vector<Encoding> round;
   for (size_t first = 0; first < sequences; first += per_round) {
     round.resize(std::min(per_round, sequences - first));
+    std::optional<StageTimer> timer(std::in_place, &StageTimes::tokenizing);
     threads_->ParallelRanges(round.size(), kTextsPerThread, [&](size_t low, size_t high) {
       for (size_t i = low; i < high; ++i) {
         Interruption::Point();
@@ -96,6 +99,7 @@ void Engine::Run(size_t sequences, absl::FunctionRef<Encoding(size_t)> encode, C
         });
       }
     });
+    timer.emplace(&StageTimes::running);
     try {
       RunRound(first, round, collect, input_of);
     } catch (const InputError&) {

@@ -18,21 +18,26 @@ Compute ComputeOf(const LoadOptions& options) { return options.compute.value_or(
 class Loader {
  public:
   Loader(ModelFiles& files, const LoadOptions& options, Threads& threads, CacheUse cache_use)
-      : files_(files), threads_(threads), compute_(ComputeOf(options)), cache_use_(cache_use) {
+      : files_(files),
+        threads_(threads),
+        compute_(ComputeOf(options)),
+        cache_use_(cache_use),
+        token_states_(options.token_states) {
     if (!options.task.empty()) task_ = ParseTask(options.task);
   }
 
   Loaded Load(const std::string& selector) {
-    const CacheEntry entry(fmt::format("{}\n{}\n{}\n{}", files_.address(),
-                                       task_ ? Name(*task_) : "", selector, Name(compute_)),
-                           files_.commit());
+    const CacheEntry entry(
+        fmt::format("{}\n{}\n{}\n{}{}", files_.address(), task_ ? Name(*task_) : "", selector,
+                    Name(compute_), token_states_ ? "\ntokens" : ""),
+        files_.commit());
     if (cache_use_ == CacheUse::kReadAndWrite) {
       if (auto cached = entry.Open()) return {*std::move(cached)};
-      if (selector == "auto" || selector == "onnx") {
+      if (!token_states_ && (selector == "auto" || selector == "onnx")) {
         if (auto beside = OpenPrecompiled(files_, task_, compute_)) return {*std::move(beside)};
       }
     }
-    if (!model_) model_.emplace(files_);
+    if (!model_) model_.emplace(files_).token_states = token_states_;
     bool may_fall_back = selector == "auto" && files_.named_file().empty();
     try {
       const Artifact artifact = ChooseArtifact(
@@ -83,6 +88,7 @@ class Loader {
   Threads& threads_;
   Compute compute_;
   CacheUse cache_use_;
+  bool token_states_;
   std::optional<Task> task_;
   std::optional<Description> model_;
 };

@@ -93,6 +93,8 @@ Error NeedsDecodeBlock(const Graph& graph, const Artifact& artifact) {
 Graph::Port Embedding(const Description& model, Graph& graph, Recipe& recipe) {
   recipe.normalize = !model.modules.empty() && model.modules.back().kind == "Normalize";
   const Graph::Port* states = Find(graph, {"token_embeddings", "last_hidden_state"}, 3);
+  recipe.token_states = model.token_states;
+  if (recipe.token_states) return Required(graph, states, "of token states");
   const Graph::Port* pooled = states != nullptr ? Named(graph, {"sentence_embedding"})
                                                 : Find(graph, {"sentence_embedding"}, 2);
   if (pooled != nullptr &&

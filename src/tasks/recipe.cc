@@ -21,9 +21,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TransitionBiases, background_stay, background
                                    inside_to_continue, inside_to_end, end_to_background,
                                    end_to_start)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, task, runtime, fallback, identity, notes, most_tokens,
-                                   reach, lower_case, prompts, default_prompt, similarity, readings,
-                                   normalize, dimensions, mask_id, mask_token, transitions,
-                                   preprocessor)
+                                   pooling, token_states, reach, lower_case, prompts,
+                                   default_prompt, similarity, readings, normalize, dimensions,
+                                   mask_id, mask_token, transitions, preprocessor)
 
 Recipe Recipe::Load(const Container& container) {
   return Json::from_cbor(container.Text("recipe")).get<Recipe>();

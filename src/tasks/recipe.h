@@ -44,6 +44,8 @@ struct Recipe {
   std::string preprocessor;
 
   std::vector<Reading> readings;  // One for each output.
+  std::string pooling;            // Its mode, if ingot added it to the graph.
+  bool token_states = false;
   bool normalize = false;
   std::optional<size_t> dimensions;
   int64_t mask_id = -1;

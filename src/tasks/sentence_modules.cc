@@ -66,11 +66,12 @@ ValueId Pool(Graph& graph, const std::string& mode, ValueId states, ValueId firs
                             reduce("ReduceSum", weights)});
 }
 
-ValueId Pooling(Graph& graph, const Json& config, ValueId states) {
+ValueId Pooling(Graph& graph, const Json& config, ValueId states, Recipe& recipe) {
   const bool includes_prompt = Find<bool>(config, "include_prompt").value_or(true);
   const ValueId first = includes_prompt ? kNoValue : AddSecondStartInput(graph);
   std::vector<ValueId> parts;
   for (const std::string& mode : PoolingModes(config)) {
+    recipe.pooling += (parts.empty() ? "" : "+") + mode;
     parts.push_back(Pool(graph, mode, states, first));
   }
   return graph.Emit("Concat", parts, {{"axis", 1}});
@@ -123,7 +124,8 @@ ValueId AddSentenceModules(const Description& model, Graph& graph, ValueId state
     });
     recipe.notes.push_back(fmt::format("the model declares no pooling, so its {}",
                                        is_causal ? "last token is taken" : "tokens are averaged"));
-    return Pool(graph, is_causal ? "lasttoken" : "mean", states, kNoValue);
+    recipe.pooling = is_causal ? "lasttoken" : "mean";
+    return Pool(graph, recipe.pooling, states, kNoValue);
   }
   ValueId x = kNoValue;
   for (const Module& module :
@@ -131,8 +133,8 @@ ValueId AddSentenceModules(const Description& model, Graph& graph, ValueId state
     x = At(fmt::format("the module {:?}", module.kind), [&] {
       if (x != kNoValue) return AfterPooling(model.files, module, graph, x);
       if (module.kind != "Pooling") throw DataError("it is not supported before pooling");
-      return Pooling(graph, ReadJson(model.files.Get(PathIn(module.folder, "config.json"))),
-                     states);
+      return Pooling(graph, ReadJson(model.files.Get(PathIn(module.folder, "config.json"))), states,
+                     recipe);
     });
   }
   if (x == kNoValue) throw DataError("modules.json has no Pooling module");

@@ -97,6 +97,11 @@ std::optional<int32_t> AddedTokens::IdOf(std::string_view content) const {
   return std::nullopt;
 }
 
+bool AddedTokens::IsSpecial(int32_t id) const {
+  const auto token = std::ranges::find(tokens_, id, &Token::id);
+  return token != tokens_.end() && token->is_special;
+}
+
 std::optional<std::string_view> AddedTokens::ContentOf(int32_t id) const {
   const auto found = std::ranges::find(tokens_, id, &Token::id);
   return found == tokens_.end() ? std::nullopt : std::optional(Slice(contents_, found->content));

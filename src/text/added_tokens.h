@@ -35,6 +35,7 @@ class AddedTokens {
 
   std::optional<int32_t> IdOf(std::string_view content) const;
   std::optional<std::string_view> ContentOf(int32_t id) const;
+  bool IsSpecial(int32_t id) const;
   // In bytes.
   size_t longest() const { return longest_; }
 

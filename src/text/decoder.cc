@@ -1,6 +1,7 @@
 #include "text/decoder.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
 #include "text/byte_alphabet.h"
@@ -24,32 +25,63 @@ std::string Strip(const Json& decoder, std::string_view token) {
   return std::string(token);
 }
 
-std::string Apply(const Json& decoder, const std::string& token) {
-  const std::string type = TypeOf(decoder);
-  // These only act between tokens.
-  if (type == "WordPiece" || type == "Fuse") return token;
-  if (type == "ByteLevel") return Repaired(BytesOfToken(token).value_or(token));
+std::string JoinPiece(const Json& decoder, const std::string& token) {
+  const auto prefix = Find<std::string>(decoder, "prefix").value_or("##");
+  std::string text = token.starts_with(prefix) ? token.substr(prefix.size()) : " " + token;
+  if (!Find<bool>(decoder, "cleanup").value_or(true)) return text;
+  for (const std::string ending : {".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re"}) {
+    absl::StrReplaceAll({{" " + ending, ending}}, &text);
+  }
+  return text;
+}
+
+// Each run of tokens such as "<0xE2>" becomes the text that its bytes spell.
+std::vector<std::string> JoinBytes(const std::vector<std::string>& tokens) {
+  std::vector<std::string> joined;
+  bool follows_byte = false;
+  for (const std::string& token : tokens) {
+    std::string byte;
+    const bool is_byte = token.size() == 6 && token.starts_with("<0x") && token.ends_with('>') &&
+                         absl::HexStringToBytes(token.substr(3, 2), &byte);
+    if (!is_byte || !follows_byte) joined.emplace_back();
+    joined.back() += is_byte ? byte : token;
+    follows_byte = is_byte;
+  }
+  for (std::string& token : joined) token = Repaired(token);
+  return joined;
+}
+
+std::string ApplyToOne(const Json& decoder, const std::string& type, const std::string& token,
+                       bool is_first) {
+  if (type == "WordPiece") return is_first ? token : JoinPiece(decoder, token);
+  if (type == "ByteLevel") return BytesOfToken(token).value_or(token);
   if (type == "Strip") return Strip(decoder, token);
   if (type == "Metaspace") {
-    return absl::StrReplaceAll(token, {{Require<std::string>(decoder, "replacement"),
-                                        PrependSchemeOf(decoder) == "never" ? " " : ""}});
+    const bool was_prepended = is_first && PrependSchemeOf(decoder) != "never";
+    return absl::StrReplaceAll(
+        token, {{Require<std::string>(decoder, "replacement"), was_prepended ? "" : " "}});
   }
-  if (type == "Replace") {
-    const auto pattern = Require<std::string>(Require<Json>(decoder, "pattern"), "String");
-    return absl::StrReplaceAll(token, {{pattern, Require<std::string>(decoder, "content")}});
+  if (type != "Replace") throw Unsupported("decoder", type);
+  const auto pattern = Require<std::string>(Require<Json>(decoder, "pattern"), "String");
+  return absl::StrReplaceAll(token, {{pattern, Require<std::string>(decoder, "content")}});
+}
+
+std::vector<std::string> Apply(const Json& decoder, std::vector<std::string> tokens) {
+  const std::string type = TypeOf(decoder);
+  if (type == "Fuse") return {absl::StrJoin(tokens, "")};
+  if (type == "ByteFallback") return JoinBytes(tokens);
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    tokens[i] = ApplyToOne(decoder, type, tokens[i], i == 0);
   }
-  if (type != "ByteFallback") throw Unsupported("decoder", type);
-  std::string byte;
-  const bool is_byte = token.size() == 6 && token.starts_with("<0x") && token.ends_with('>') &&
-                       absl::HexStringToBytes(token.substr(3, 2), &byte);
-  return is_byte ? Repaired(byte) : token;
+  if (type == "ByteLevel") return {Repaired(absl::StrJoin(tokens, ""))};
+  return tokens;
 }
 
 }  // namespace
 
-std::string DecodeToken(const Json& decoders, std::string token) {
-  for (const Json& decoder : decoders) token = Apply(decoder, token);
-  return token;
+std::string DecodeTokens(const Json& decoders, std::vector<std::string> tokens) {
+  for (const Json& decoder : decoders) tokens = Apply(decoder, std::move(tokens));
+  return absl::StrJoin(tokens, decoders.empty() ? " " : "");
 }
 
 }  // namespace ingot

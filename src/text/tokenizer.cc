@@ -15,6 +15,11 @@ std::pair<size_t, size_t> ShareRoom(size_t first, size_t second, size_t room) {
   return first > second ? std::pair(room - shorter, shorter) : std::pair(shorter, room - shorter);
 }
 
+std::span<const int32_t> Cut(std::span<const int32_t> ids, size_t most_tokens, bool cuts_left) {
+  const size_t kept = std::min(ids.size(), most_tokens);
+  return cuts_left ? ids.last(kept) : ids.first(kept);
+}
+
 }  // namespace
 
 void Tokenizer::Compile(const TokenizerFiles& files, Container& container) {
@@ -59,33 +64,36 @@ size_t Tokenizer::Room(size_t most_tokens, bool pair) const {
   return std::min<size_t>(most_tokens - SpecialCount(pair), UINT32_MAX);
 }
 
-std::vector<int32_t> Tokenizer::IdsToCut(std::string_view text, size_t most_tokens) const {
-  return Split(text, {.most_tokens = pipeline_->cuts_left ? SIZE_MAX : most_tokens + 1}).ids;
+std::vector<int32_t> Tokenizer::IdsToCut(std::string_view text, size_t most_tokens,
+                                         bool cuts_left) const {
+  return Split(text, {.most_tokens = cuts_left ? SIZE_MAX : most_tokens + 1}).ids;
 }
 
-std::span<const int32_t> Tokenizer::Cut(std::span<const int32_t> ids, size_t most_tokens) const {
-  const size_t kept = std::min(ids.size(), most_tokens);
-  return pipeline_->cuts_left ? ids.last(kept) : ids.first(kept);
+bool Tokenizer::CutsLeft(std::optional<Side> side) const {
+  return side ? side == Side::kLeft : pipeline_->cuts_left;
 }
 
-Encoding Tokenizer::Encode(std::string_view text, size_t most_tokens) const {
+Encoding Tokenizer::Encode(std::string_view text, size_t most_tokens,
+                           std::optional<Side> side) const {
+  const bool left = CutsLeft(side);
   const size_t room = Room(most_tokens, false);
-  const std::vector<int32_t> ids = IdsToCut(text, room);
-  Encoding encoding = Wrap(Cut(ids, room));
+  const std::vector<int32_t> ids = IdsToCut(text, room, left);
+  Encoding encoding = Wrap(Cut(ids, room, left));
   encoding.truncated = ids.size() > room;
   return encoding;
 }
 
 Encoding Tokenizer::EncodePair(std::string_view first, std::string_view second, size_t most_tokens,
-                               Truncate truncate) const {
+                               Truncate truncate, std::optional<Side> side) const {
+  const bool left = CutsLeft(side);
   const size_t room = Room(most_tokens, true);
   std::vector<int32_t> a;
   std::vector<int32_t> b;
   // The longer sequence gets the odd token, so two long ones are read until one of them ends.
   const bool needs_longer = truncate == Truncate::kLongestFirst && room % 2 == 1;
   for (size_t read = room;; read *= 4) {
-    a = IdsToCut(first, read);
-    b = IdsToCut(second, read);
+    a = IdsToCut(first, read, left);
+    b = IdsToCut(second, read, left);
     if (!needs_longer || std::min(a.size(), b.size()) <= read) break;
   }
   if (a.size() + b.size() <= room) return Wrap(a, b);
@@ -101,7 +109,7 @@ Encoding Tokenizer::EncodePair(std::string_view first, std::string_view second, 
     keep_a = cuts_first ? room - whole : whole;
     keep_b = room - keep_a;
   }
-  Encoding encoding = Wrap(Cut(a, keep_a), Cut(b, keep_b));
+  Encoding encoding = Wrap(Cut(a, keep_a, left), Cut(b, keep_b, left));
   encoding.truncated = true;
   return encoding;
 }
@@ -111,10 +119,28 @@ std::optional<int32_t> Tokenizer::IdOf(std::string_view token) const {
   return added ? added : pipeline_->vocabulary.IdOf(token);
 }
 
+std::string_view Tokenizer::TokenOf(int32_t id) const {
+  return pipeline_->added_tokens.ContentOf(id).value_or(pipeline_->vocabulary.TokenOf(id));
+}
+
+bool Tokenizer::HasToken(int64_t id) const {
+  return id >= 0 && id <= INT32_MAX && !TokenOf(static_cast<int32_t>(id)).empty();
+}
+
+bool Tokenizer::IsSpecial(int32_t id) const { return pipeline_->added_tokens.IsSpecial(id); }
+
 std::string Tokenizer::Decode(int32_t id) const {
-  const auto token =
-      pipeline_->added_tokens.ContentOf(id).value_or(pipeline_->vocabulary.TokenOf(id));
-  return DecodeToken(pipeline_->settings["decoder"], std::string(token));
+  return DecodeTokens(pipeline_->settings["decoder"], {std::string(TokenOf(id))});
+}
+
+std::string Tokenizer::Decode(std::span<const int64_t> ids, bool skips_special) const {
+  std::vector<std::string> tokens;
+  for (const int64_t wide : ids) {
+    if (!HasToken(wide)) throw DataError("the vocabulary has no id {}", wide);
+    const auto id = static_cast<int32_t>(wide);
+    if (!skips_special || !IsSpecial(id)) tokens.emplace_back(TokenOf(id));
+  }
+  return DecodeTokens(pipeline_->settings["decoder"], std::move(tokens));
 }
 
 size_t Tokenizer::DoubtfulWords() const { return pipeline_->DoubtfulWords(); }

@@ -11,6 +11,7 @@
 
 #include "base/container.h"
 #include "base/json.h"
+#include "ingot/tasks.h"
 #include "text/tokens.h"
 
 namespace ingot {
@@ -63,14 +64,19 @@ class Tokenizer {
   size_t SpecialCount(bool pair) const;
 
   // Split and wrapped. The special tokens stay when the text is cut to `most_tokens`.
-  Encoding Encode(std::string_view text, size_t most_tokens = SIZE_MAX) const;
+  Encoding Encode(std::string_view text, size_t most_tokens = SIZE_MAX,
+                  std::optional<Side> side = {}) const;
   // Fails if the one sequence that may be cut is too short to make room.
   Encoding EncodePair(std::string_view first, std::string_view second, size_t most_tokens,
-                      Truncate truncate = Truncate::kLongestFirst) const;
+                      Truncate truncate = Truncate::kLongestFirst,
+                      std::optional<Side> side = {}) const;
 
   std::optional<int32_t> IdOf(std::string_view token) const;
   // The text of one token alone; empty for an id that has none.
   std::string Decode(int32_t id) const;
+  std::string Decode(std::span<const int64_t> ids, bool skips_special) const;
+  bool HasToken(int64_t id) const;
+  bool IsSpecial(int32_t id) const;
   // Whether this is a WordPiece that cannot start a word, such as "##ing".
   bool ContinuesWord(int32_t id) const;
   // How many of a text's last words can change when more text follows.
@@ -78,8 +84,9 @@ class Tokenizer {
 
  private:
   // Splits only as much as is needed to cut the text to `most_tokens`, and to know that it is cut.
-  std::vector<int32_t> IdsToCut(std::string_view text, size_t most_tokens) const;
-  std::span<const int32_t> Cut(std::span<const int32_t> ids, size_t most_tokens) const;
+  std::vector<int32_t> IdsToCut(std::string_view text, size_t most_tokens, bool cuts_left) const;
+  bool CutsLeft(std::optional<Side> side) const;
+  std::string_view TokenOf(int32_t id) const;
   size_t Room(size_t most_tokens, bool pair) const;
 
   std::unique_ptr<const Pipeline> pipeline_;
