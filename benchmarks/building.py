@@ -94,7 +94,7 @@ def run() -> None:
     print(f"{'':34}{'seconds':>9}{'peak MB':>9}{'x faster':>10}{'1 - cosine':>12}")
     for tool, (seconds, peak) in medians.items():
         ratio = medians[peer][0] / seconds
-        print(f"{tool:34}{seconds:9.2f}{peak:9.0f}{ratio:10.1f}{errors.get(tool, '')}")
+        print(f"{tool:34}{seconds:9.3f}{peak:9.0f}{ratio:10.1f}{errors.get(tool, '')}")
 
 
 def _validate(name: str, rows: Path, precision: str) -> Any:

@@ -10,13 +10,40 @@
 namespace ingot::toolchain {
 namespace {
 
+// An offset that all logits of a row share changes no ranking, but would make any two rows alike.
+double SimilarityOf(const Tensor& exact, const Tensor& result, bool are_logits) {
+  if (exact.shape() != result.shape()) return NAN;
+  const size_t width = exact.shape().empty() ? 1 : exact.shape().back();
+  Difference difference;
+  if (!are_logits || width < 2) {
+    difference.Add(Operand::Of(exact), Operand::Of(result));
+    return difference.Similarity();
+  }
+  const Tensor first = Operand::Of(Converted(exact, DType::kFloat32)).Copy();
+  const Tensor second = Operand::Of(Converted(result, DType::kFloat32)).Copy();
+  const Operand a = Operand::Of(first);
+  const Operand b = Operand::Of(second);
+  for (size_t at = 0; at < a.count(); at += width) {
+    const std::span<float> row = a.elements<float>().subspan(at, width);
+    const float mean = std::accumulate(row.begin(), row.end(), 0.0f) / static_cast<float>(width);
+    for (size_t i = at; i < at + width && std::isfinite(mean); ++i) {
+      a.as<float>()[i] -= mean;
+      b.as<float>()[i] -= mean;
+    }
+  }
+  difference.Add(a, b);
+  return difference.Similarity();
+}
+
 class Search {
  public:
-  Search(Threads& threads, Quantizer& quantizer, const Ranges& ranges, const Feeds& feeds)
+  Search(Threads& threads, Quantizer& quantizer, const Ranges& ranges, const Feeds& feeds,
+         bool has_logits)
       : threads_(threads),
         quantizer_(quantizer),
         ranges_(ranges),
         feeds_(feeds),
+        has_logits_(has_logits),
         all_(feeds.count) {
     std::iota(all_.begin(), all_.end(), 0);
     const auto plan = ExactPlan(threads, quantizer.graph());
@@ -77,12 +104,7 @@ class Search {
       for (size_t output = 0; output < results.size(); ++output) {
         const Tensor& exact = exact_[samples[i]][output];
         if (!IsNumeric(exact.dtype())) continue;
-        double similarity = -1;
-        if (exact.shape() == results[output].shape()) {
-          Difference difference;
-          difference.Add(Operand::Of(exact), Operand::Of(results[output]));
-          similarity = difference.Similarity();
-        }
+        const double similarity = SimilarityOf(exact, results[output], has_logits_);
         each[i] = std::min(each[i], std::isnan(similarity) ? -1 : similarity);
       }
     });
@@ -93,6 +115,7 @@ class Search {
   Quantizer& quantizer_;
   const Ranges& ranges_;
   const Feeds& feeds_;
+  bool has_logits_;
   std::vector<size_t> all_;
   std::vector<size_t> damaged_;
   std::vector<std::vector<Tensor>> exact_;
@@ -102,7 +125,7 @@ class Search {
 
 Verdict RunGate(Threads& threads, Quantizer& quantizer, const Ranges& ranges, const Feeds& feeds,
                 const Measure& measure, DropLimit limit, const Notify& notify) {
-  Search search(threads, quantizer, ranges, feeds);
+  Search search(threads, quantizer, ranges, feeds, measure.has_logits);
   Verdict verdict{.source = measure.of ? measure.of(quantizer.graph()) : 1};
   verdict.limit = limit.amount * (limit.is_relative ? std::abs(verdict.source) : 1);
   const auto judge = [&] {

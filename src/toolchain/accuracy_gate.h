@@ -15,6 +15,7 @@ struct Measure {
   bool lower_is_better = false;
   // Empty for output similarity.
   std::function<double(const Graph&)> of = {};
+  bool has_logits = false;
 };
 
 struct Verdict {

@@ -84,6 +84,7 @@ Json QuantizeStage(StoredModel& model, Source& source, const Json& config, const
                      .get<double>();
                }};
   }
+  measure.has_logits = source.task() && HeadOf(*source.task()) != Head::kNone;
   Json facts = {{"precision", config["precision"]},
                 {"weight_type", quant["weight_type"]},
                 {"activation_type", quant["activation_type"]}};

@@ -12,6 +12,8 @@
 
 #include "base/container.h"
 #include "base/file_writer.h"
+#include "base/sizes.h"
+#include "base/threads.h"
 #include "base/write_failure.h"
 #include "compile/cache.h"
 #include "toolchain/config.h"
@@ -108,11 +110,16 @@ Json Listing(const fs::path& folder, const fs::path& name) {
 }
 
 std::string Fingerprint(const std::vector<fs::path>& files) {
+  constexpr size_t kPart = size_t{8} << 20;
   std::string hashes;
   for (const fs::path& path : files) {
     const auto file = MappedFile::Open(path);
-    const XXH128_hash_t hash = XXH3_128bits(file->bytes().data(), file->bytes().size());
-    hashes += fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+    std::vector<XXH128_hash_t> parts(DivideUp(file->bytes().size(), kPart));
+    SharedPool(0)->ParallelFor(parts.size(), [&](size_t i) {
+      const Bytes rest = file->bytes().subspan(i * kPart);
+      parts[i] = XXH3_128bits(rest.data(), std::min(rest.size(), kPart));
+    });
+    hashes += Sha256(std::as_bytes(std::span(parts)));
   }
   return hashes;
 }

@@ -242,6 +242,18 @@ def sensitive(path):
     return save(path, nodes, weights, ["n", 32])
 
 
+def test_an_offset_of_all_logits_hides_no_loss(tmp_path):
+    def loss(offset):
+        model = tiny_models.build("bert", "token")
+        model.classifier.bias.data += offset
+        model.save_pretrained(source := tmp_path / str(offset))
+        tiny_models.tokenizer().save_pretrained(source)
+        _, result = quantize(source, "int4", "--max-drop", "1")
+        return result["verification"]["drop"]
+
+    assert loss(100) == pytest.approx(loss(0), rel=0.01)
+
+
 def test_the_gate_finds_a_sensitive_layer(tmp_path):
     model = sensitive(tmp_path / "a.onnx")
     out, _ = quantize(model, "dynamic", "--max-drop", "2")
