@@ -22,6 +22,7 @@ find_package(WebP CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(LIBZIP zip REQUIRED)
 find_library(PCRE2 pcre2-8 REQUIRED)
+find_library(PROMETHEUS prometheus-cpp-core REQUIRED)
 find_library(XXHASH xxhash REQUIRED)
 find_path(ORT_HEADERS onnxruntime_ep_c_api.h PATH_SUFFIXES onnxruntime/core/session REQUIRED)
 
@@ -56,6 +57,7 @@ add_room(text USES base LINKS simdjson::simdjson utf8proc::utf8proc ${PCRE2})
 add_room(image USES kernels LINKS JPEG::JPEG PNG::PNG WebP::webpdemux)
 add_room(tables USES graph text LINKS simdjson::simdjson utf8proc::utf8proc ZLIB::ZLIB ${LIBZIP})
 add_room(tasks USES compile hub image models onnx text LINKS utf8proc::utf8proc)
+add_room(serve USES tasks LINKS ${PROMETHEUS} simdjson::simdjson OpenSSL::Crypto)
 add_room(c_api USES tasks)
 add_room(toolchain USES tasks mlir tables LINKS ${LIBONNX} ${XXHASH} OpenSSL::Crypto
          ${CMAKE_DL_LIBS})
@@ -68,6 +70,7 @@ target_compile_options(ops PRIVATE -fwrapv -fvect-cost-model=dynamic)
 # Nearly all of a module is hex digits.
 set_source_files_properties(src/mlir/text_stream.cc PROPERTIES COMPILE_OPTIONS -O3)
 include(src/kernels/kernels.cmake)
+include(src/serve/serve.cmake)
 
 file(GLOB program_sources apps/cli/*.cc)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS apps/cli)

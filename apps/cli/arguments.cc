@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "commands.h"
 #include "export.h"
+#include "serve.h"
 #include "tools.h"
 
 namespace ingot::cli {
@@ -171,6 +172,13 @@ void AddExport(CLI::App& app, Options& options) {
   AddExportFlags(app, options.exporting);
 }
 
+void AddServe(CLI::App& serve, Options& options) {
+  AddServeFlags(serve, options.serving);
+  AddChoice(serve, "--format", "How to print the address", {"text", "json"},
+            [](const std::string&) {});
+  AddCommon(serve, options);
+}
+
 // Read apart from the rest, because it also governs how a mistake in the rest is reported.
 std::optional<Format> FormatOf(const CLI::App& command) {
   const std::map<std::string, Format> formats = {
@@ -192,11 +200,13 @@ Command ParseArguments(int argc, char** argv, Options& options) {
   CLI::App* run = app.add_subcommand("run", "Run a model on texts or files");
   CLI::App* redact =
       app.add_subcommand("redact", "Replace personal data in files, folders or pipes");
+  CLI::App* serve = app.add_subcommand("serve", "Answer HTTP requests with one or more models");
   CLI::App* download = app.add_subcommand("download", "Fetch or update a model, for use offline");
   CLI::App* exporter = app.add_subcommand("export", "Write a model as ONNX or Torch-MLIR");
   AddExport(*exporter, options);
   AddRun(*run, options);
   AddRedact(*redact, options);
+  AddServe(*serve, options);
   AddDownload(*download, options);
   AddTools(app, options);
   const auto given = [&] {
@@ -217,6 +227,7 @@ Command ParseArguments(int argc, char** argv, Options& options) {
   }
   options.format = FormatOf(*given());
   if (options.tool) return ToolCommand;
+  if (given() == serve) return ServeCommand;
   if (given() == download) return DownloadCommand;
   if (given() == exporter) return ExportCommand;
   if (options.output == "-") options.output.clear();

@@ -11,6 +11,7 @@ struct StageTimes {
     return times;
   }
 
+  double gathering = 0;  // Of inputs, by a caller that makes its own batches.
   double tokenizing = 0;
   double running = 0;
 };

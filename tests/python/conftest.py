@@ -19,3 +19,17 @@ def pytest_collection_modifyitems(config, items):
 def private_cache(tmp_path_factory):
     """Compiled files go to a fresh folder. Downloads stay in the standard cache."""
     os.environ["INGOT_CACHE"] = str(tmp_path_factory.mktemp("compiled"))
+
+
+@pytest.fixture(scope="session")
+def served_models(tmp_path_factory):
+    from served_models import Models  # Only now, because it imports PyTorch.
+
+    return Models(tmp_path_factory.mktemp("served"))
+
+
+@pytest.fixture(scope="session")
+def server(served_models):
+    with served_models.serve() as started:
+        yield started
+    assert "council" not in started.log, "a request's text was logged"

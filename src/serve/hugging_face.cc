@@ -1,0 +1,224 @@
+// The tasks of Hugging Face's InferenceClient.
+
+#include <absl/strings/escaping.h>
+
+#include <algorithm>
+
+#include "serve/inputs.h"
+#include "serve/json_text.h"
+#include "serve/operations.h"
+#include "serve/routes.h"
+#include "tasks/engine.h"
+
+namespace ingot::serve {
+namespace {
+
+constexpr size_t kMostLabels = 1000;
+constexpr size_t kUsualTopK = 5;
+
+// A list of inputs gives a list of results, and one input gives its own.
+auto EachInput(const Call& call, std::function<std::string(const Item&)> write) {
+  const auto inputs = call.body.Find("inputs");
+  return [write = std::move(write), is_list = inputs && inputs->is_array()](const Job& job) {
+    return Reply{.body = is_list ? List(job.items, write) : write(job.items[0])};
+  };
+}
+
+Job TextJob(const Call& call, Operation operation, std::function<std::string(const Item&)> write) {
+  return {std::move(operation), TextItems(call.body.Require("inputs"), "inputs"),
+          EachInput(call, std::move(write)), SettingsOf(call).Flag("truncate", true)};
+}
+
+// The body itself, or base64 in "inputs". A string is never taken for a URL or a path.
+std::vector<Item> ImageItems(const Call& call) {
+  if (!call.body.Has("inputs") && !call.bytes.empty()) return {{.text = call.bytes}};
+  std::vector<Item> items = TextItems(call.body.Require("inputs"), "inputs");
+  for (Item& item : items) {
+    if (item.text.starts_with("data:")) item.text.remove_prefix(item.text.find(',') + 1);
+    std::string& bytes = call.decoded.emplace_back();
+    if (!absl::Base64Unescape(item.text, &bytes)) {
+      throw UsageError(
+          "an image must be the body, or base64 in \"inputs\"; the server fetches nothing");
+    }
+    item.text = bytes;
+  }
+  return items;
+}
+
+Job Labels(const Call& call, const Served& served, const Fields& settings) {
+  const bool is_image = served.Can(kReadsImages);
+  const auto function = settings.Text("function_to_apply");
+  const Scoring scoring = ParseScoring(function.value_or("none"));
+  const size_t count = settings.Count("top_k").value_or(is_image ? kUsualTopK : SIZE_MAX);
+  ClassifyOptions options{.raw_scores = function.has_value(), .truncation_side = SideOf(settings)};
+  if (!function) options.top_k = count;
+  const auto write = [scoring, count](const Item& item) {
+    std::vector<ScoredLabel> kept;
+    for (const ScoredLabel& label : Activated(item.labels, scoring)) {
+      if (kept.size() < count || kept[kept.size() - count].head != label.head)
+        kept.push_back(label);
+    }
+    return LabelsJson(kept);
+  };
+  Job job{Classifying(served, options)};
+  job.may_truncate = settings.Flag("truncate", true);
+  if (is_image) {
+    job.items = ImageItems(call);
+    job.finish = EachInput(call, write);
+    return job;
+  }
+  for (const Element input : OneOrMany(call.body.Require("inputs"), "inputs")) {
+    const Fields pair = input.is_object() ? Fields(input, "an input") : Fields();
+    const auto second = pair.Text("text_pair");
+    job.items.push_back(
+        {.text = As<std::string_view>(input.is_object() ? pair.Require("text") : input, "inputs"),
+         .second = second.value_or(""),
+         .is_pair = second.has_value()});
+  }
+  job.finish = [write](const Job& done) { return Reply{.body = List(done.items, write)}; };
+  return job;
+}
+
+Job ZeroShot(const Call& call, const Served& served, const Fields& settings) {
+  ClassifyOptions options{.multi_label = settings.Flag("multi_label"),
+                          .truncation_side = SideOf(settings)};
+  for (const Item& label :
+       TextItems(settings.Require("candidate_labels"), "candidate_labels", kMostLabels)) {
+    options.labels.emplace_back(label.text);
+  }
+  if (const auto sentence = settings.Text("hypothesis_template"))
+    options.hypothesis_template = *sentence;
+  return TextJob(call, Classifying(served, options),
+                 [](const Item& item) { return LabelsJson(item.labels); });
+}
+
+Job Entities(const Call& call, const Served& served, const Fields& settings) {
+  const EntityOptions options{
+      ParseAggregation(settings.Text("aggregation_strategy").value_or("auto")),
+      settings.Find<size_t>("stride"), OffsetsOf(settings)};
+  const bool is_by_token = options.aggregation == Aggregation::kNone;
+  using Names = std::vector<std::string_view>;
+  const Names ignored = settings.Find<Names>("ignore_labels").value_or(Names{"O"});
+  if (!is_by_token && std::ranges::count(ignored, "O") == 0) {
+    throw UsageError(R"("ignore_labels" must hold "O", unless "aggregation_strategy" is none)");
+  }
+  return TextJob(call, EntityFinding(served, options), [ignored, is_by_token](const Item& item) {
+    std::vector<Entity> kept = item.entities;
+    std::erase_if(
+        kept, [&](const Entity& entity) { return std::ranges::count(ignored, entity.label) > 0; });
+    return List(kept, [&](const Entity& entity) {
+      return fmt::format(R"({{"{}":{},"score":{},"word":{},"start":{},"end":{}}})",
+                         is_by_token ? "entity" : "entity_group", Quoted(entity.label),
+                         entity.score, Quoted(entity.text), entity.start, entity.end);
+    });
+  });
+}
+
+Job Answers(const Call& call, const Served& served, const Fields& settings) {
+  settings.RequireUsual<size_t>("top_k", 1);
+  settings.RequireUsual<size_t>("max_seq_len", 384);
+  settings.RequireUsual<size_t>("max_question_len", 64);
+  settings.RequireUsual("align_to_words", true);
+  Job job{Answering(served,
+                    {settings.Count("max_answer_len").value_or(AnswerOptions().max_answer_length),
+                     settings.Flag("handle_impossible_answer"), settings.Find<size_t>("doc_stride"),
+                     OffsetsOf(settings)})};
+  for (const Element input : OneOrMany(call.body.Require("inputs"), "inputs")) {
+    const Fields asked(input, "an input");
+    job.items.push_back(
+        {asked.Require<std::string_view>("question"), asked.Require<std::string_view>("context")});
+  }
+  job.finish = EachInput(call, [](const Item& item) {
+    const AnswerSpan& span = item.answer;
+    return fmt::format(R"({{"answer":{},"score":{},"start":{},"end":{}}})", Quoted(span.answer),
+                       span.score, span.start, span.end);
+  });
+  return job;
+}
+
+// A word that is no token stands for its first piece, as in transformers.
+std::vector<int64_t> TargetIds(const Tokenizer& tokenizer, const Fields& settings) {
+  std::vector<int64_t> ids;
+  if (!settings.Has("targets")) return ids;
+  for (const Item& target : TextItems(settings.Require("targets"), "targets", kMostLabels)) {
+    const std::vector<int32_t> pieces = tokenizer.Split(target.text, {.most_tokens = 1}).ids;
+    if (pieces.empty()) throw UsageError("one of \"targets\" has no tokens");
+    ids.push_back(tokenizer.IdOf(target.text).value_or(pieces[0]));
+  }
+  return ids;
+}
+
+Job Masks(const Call& call, const Served& served, const Fields& settings) {
+  const Engine& engine = served.model().state();
+  const std::vector<int64_t> targets = TargetIds(engine.tokenizer(), settings);
+  const size_t count = settings.Count("top_k").value_or(kUsualTopK);
+  if (count > kMostLabels) throw UsageError("\"top_k\" must be at most {}", kMostLabels);
+  const auto write = [&engine, targets, count](const Item& item) {
+    const Tokenizer& tokenizer = engine.tokenizer();
+    std::vector<int64_t> ids = tokenizer.Encode(item.text, engine.recipe().most_tokens).ids;
+    auto mask = ids.begin();
+    const auto write_mask = [&](std::vector<ScoredToken> tokens) {
+      std::erase_if(tokens, [&](const ScoredToken& token) {
+        return !targets.empty() && std::ranges::count(targets, token.id) == 0;
+      });
+      tokens.resize(std::min(tokens.size(), count));
+      mask = std::find(mask, ids.end(), engine.recipe().mask_id);
+      std::string json = List(tokens, [&](const ScoredToken& token) {
+        if (tokenizer.HasToken(token.id)) *mask = token.id;
+        return fmt::format(R"({{"score":{},"token":{},"token_str":{},"sequence":{}}})", token.score,
+                           token.id, Quoted(token.token),
+                           Quoted(tokenizer.Decode(ids, item.masks.masks.size() == 1)));
+      });
+      *mask++ = engine.recipe().mask_id;
+      return json;
+    };
+    const auto& masks = item.masks.masks;
+    return masks.size() == 1 ? write_mask(masks[0]) : List(masks, write_mask);
+  };
+  Job job = TextJob(call, MaskFilling(served, {targets.empty() ? count : SIZE_MAX}), write);
+  // Each mask holds its candidates, and with targets those are the whole vocabulary.
+  const size_t most_masks = targets.empty() ? 16 * kMostLabels / count : 8;
+  size_t masks = 0;
+  for (const Item& item : job.items) {
+    const std::string& token = engine.recipe().mask_token;
+    for (size_t at = 0; (at = item.text.find(token, at)) != std::string::npos; ++at) ++masks;
+  }
+  if (masks > most_masks)
+    throw UsageError("with these settings, the limit is {} masks", most_masks);
+  return job;
+}
+
+unsigned AbilitiesFor(const Call& call, const Fields& settings) {
+  if (!call.bytes.empty()) return kReadsImages;
+  if (settings.Has("candidate_labels")) return kClassifies;
+  const Element inputs = call.body.Require("inputs");
+  if (!inputs.is_object()) return kHasTask;
+  return Fields(inputs, "\"inputs\"").Has("question") ? kAnswers : kClassifies | kRanks;
+}
+
+}  // namespace
+
+Outcome AnyTask(const Call& call) {
+  if (call.body.Has("query")) return RerankTexts(call);
+  if (const auto inputs = call.body.Find("inputs");
+      inputs && inputs->is_object() && call.body.Object("inputs").Has("source_sentence")) {
+    return Similarity(call);
+  }
+  const Fields settings = SettingsOf(call);
+  const Served& served = call.Choose(AbilitiesFor(call, settings));
+  if (served.Can(kEmbeds)) return Embed(call);
+  if (served.Can(kTags)) return Entities(call, served, settings);
+  if (served.Can(kAnswers)) return Answers(call, served, settings);
+  if (served.Can(kFillsMasks)) return Masks(call, served, settings);
+  if (served.Can(kEmbedsImages)) {
+    return Job{Embedding(served, {.dimensions = settings.Count("dimensions"),
+                                  .normalize = settings.Find<bool>("normalize")}),
+               ImageItems(call), [](const Job& job) {
+                 return Reply{.body = List(job.items,
+                                           [](const Item& item) { return Numbers(item.values); })};
+               }};
+  }
+  return (settings.Has("candidate_labels") ? ZeroShot : Labels)(call, served, settings);
+}
+
+}  // namespace ingot::serve

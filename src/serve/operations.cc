@@ -1,0 +1,172 @@
+#include "serve/operations.h"
+
+#include <fmt/ranges.h>
+#include <fmt/std.h>
+
+#include "ingot/redactor.h"
+#include "tasks/engine.h"
+
+namespace ingot::serve {
+namespace {
+
+// A small convolutional network does about this many tokens' work on an image.
+constexpr size_t kRowsPerImage = 112;
+
+// `options` are all that the results depend on.
+template <class... Options>
+Operation Start(const Served& served, std::string_view name, const Options&... options) {
+  const Model& model = served.model();
+  return {.key = fmt::format("{}", std::tie(served.alias(), name, options...)),
+          .most_rows = served.Can(kTags | kAnswers) ? SIZE_MAX : model.info().max_tokens,
+          .least_rows = served.Can(kReadsImages) ? kRowsPerImage : 1,
+          .wants_many_rows = model.state().plan().wants_many_rows(),
+          .embeds = served.Can(kEmbeds | kEmbedsImages)};
+}
+
+int Number(std::optional<Side> side) { return side ? static_cast<int>(*side) : -1; }
+
+template <class Make>
+auto Gather(Items items, const Make& make) {
+  std::vector<decltype(make(*items[0]))> inputs;
+  inputs.reserve(items.size());
+  for (const Item* item : items) inputs.push_back(make(*item));
+  return inputs;
+}
+
+std::string_view TextOf(const Item& item) { return item.text; }
+Image ImageOf(const Item& item) { return std::as_bytes(std::span(item.text)); }
+
+// Calls `work` on each run of items of one kind, since a model takes one kind at a time.
+template <class Kind, class Work>
+void ForEachRun(Items items, const Kind& kind, const Work& work) {
+  for (size_t first = 0, end = 0; first < items.size(); first = end) {
+    while (end < items.size() && kind(*items[end]) == kind(*items[first])) ++end;
+    try {
+      work(items.subspan(first, end - first), kind(*items[first]));
+    } catch (const InputError& error) {
+      throw InputError(error.kind(), first + error.index(), error.reason());
+    }
+  }
+}
+
+TextPair PairOf(const Model& model, Item& item, size_t most_second_tokens) {
+  if (most_second_tokens >= model.info().max_tokens) return {item.text, item.second};
+  const Tokens tokens = model.state().tokenizer().Split(
+      item.second, {.offsets = true, .most_tokens = most_second_tokens + 1});
+  item.truncated = tokens.ids.size() > most_second_tokens;
+  if (!item.truncated) return {item.text, item.second};
+  return {item.text, item.second.substr(0, tokens.offsets[most_second_tokens - 1].end)};
+}
+
+}  // namespace
+
+Operation Embedding(const Served& served, const EmbedOptions& options) {
+  Operation operation = Start(served, "embed", options.prompt_name, options.dimensions,
+                              options.normalize, Number(options.truncation_side));
+  operation.run = [&model = served.model(), options](Items all) {
+    const auto has_ids = [](const Item& item) { return !item.ids.empty(); };
+    ForEachRun(all, has_ids, [&](Items items, bool are_ids) {
+      const Embeddings result =
+          are_ids ? model.Embed(Gather(items, [](const Item& item) { return item.ids; }), options)
+          : model.info().takes_images() ? model.Embed(Gather(items, ImageOf), options)
+                                        : model.Embed(Gather(items, TextOf), options);
+      for (size_t i = 0; i < items.size(); ++i) {
+        const auto row = std::span(result.values).subspan(i * result.dimensions, result.dimensions);
+        items[i]->values.assign(row.begin(), row.end());
+        items[i]->truncated = result.truncated[i];
+        items[i]->tokens = result.tokens[i];
+      }
+    });
+  };
+  return operation;
+}
+
+Operation TokenEmbedding(const Served& served, const EmbedOptions& options) {
+  Operation operation =
+      Start(served, "tokens", options.prompt_name, Number(options.truncation_side));
+  operation.run = [&served, options](Items items) {
+    auto results = served.TokenModel().EmbedTokens(Gather(items, TextOf), options);
+    for (size_t i = 0; i < items.size(); ++i) {
+      items[i]->values = std::move(results[i].values);
+      items[i]->truncated = results[i].truncated[0];
+      items[i]->tokens = results[i].tokens[0];
+    }
+  };
+  return operation;
+}
+
+Operation Classifying(const Served& served, const ClassifyOptions& options,
+                      size_t most_second_tokens) {
+  Operation operation =
+      Start(served, "classify", options.labels, options.hypothesis_template, options.multi_label,
+            options.raw_scores, options.top_k, Number(options.truncation_side), most_second_tokens);
+  operation.repeats = std::max<size_t>(options.labels.size(), 1);
+  operation.run = [&model = served.model(), options, most_second_tokens](Items all) {
+    ForEachRun(all, std::mem_fn(&Item::is_pair), [&](Items items, bool are_pairs) {
+      std::vector<TextPair> pairs;
+      if (are_pairs) {
+        for (Item* item : items) pairs.push_back(PairOf(model, *item, most_second_tokens));
+      }
+      auto results = are_pairs                     ? model.Classify(pairs, options)
+                     : model.info().takes_images() ? model.Classify(Gather(items, ImageOf), options)
+                                                   : model.Classify(Gather(items, TextOf), options);
+      for (size_t i = 0; i < items.size(); ++i) {
+        items[i]->labels = std::move(results[i].labels);
+        items[i]->truncated |= results[i].truncated;
+        items[i]->tokens = results[i].tokens;
+      }
+    });
+  };
+  return operation;
+}
+
+Operation EntityFinding(const Served& served, const EntityOptions& options) {
+  Operation operation = Start(served, "tag", static_cast<int>(options.aggregation), options.stride,
+                              static_cast<int>(options.offsets));
+  operation.run = [&model = served.model(), options](Items items) {
+    auto results = model.Entities(Gather(items, TextOf), options);
+    for (size_t i = 0; i < items.size(); ++i) items[i]->entities = std::move(results[i]);
+  };
+  return operation;
+}
+
+Operation Redacting(const Served& served) {
+  Operation operation = Start(served, "redact");
+  operation.run = [&model = served.model()](Items items) {
+    Redactor redactor(model, {{.offsets = Offsets::kBytes}}, [&](const RedactedPart& part) {
+      std::ranges::copy(part.entities, std::back_inserter(items[part.index]->entities));
+    });
+    for (Item* item : items) {
+      item->entities.clear();  // A batch that fails runs again.
+      redactor.Append(item->text);
+      redactor.EndText();
+    }
+    redactor.Flush();
+  };
+  return operation;
+}
+
+Operation Answering(const Served& served, const AnswerOptions& options) {
+  Operation operation = Start(served, "answer", options.max_answer_length, options.allow_no_answer,
+                              options.stride, static_cast<int>(options.offsets));
+  operation.run = [&model = served.model(), options](Items items) {
+    const auto question = [](const Item& item) { return Question{item.text, item.second}; };
+    auto results = model.Answer(Gather(items, question), options);
+    for (size_t i = 0; i < items.size(); ++i) items[i]->answer = std::move(results[i]);
+  };
+  return operation;
+}
+
+Operation MaskFilling(const Served& served, const FillMaskOptions& options) {
+  Operation operation = Start(served, "fill", options.top_k);
+  operation.run = [&model = served.model(), options](Items items) {
+    auto results = model.FillMask(Gather(items, TextOf), options);
+    for (size_t i = 0; i < items.size(); ++i) {
+      items[i]->truncated = results[i].truncated;
+      items[i]->masks = std::move(results[i]);
+    }
+  };
+  return operation;
+}
+
+}  // namespace ingot::serve

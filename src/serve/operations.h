@@ -1,0 +1,26 @@
+#pragma once
+
+// What a model can do to a batch of items, and the part of Item that each fills.
+
+#include "serve/catalog.h"
+#include "serve/job.h"
+
+namespace ingot::serve {
+
+// `values`, from text, ids or an image.
+Operation Embedding(const Served& served, const EmbedOptions& options);
+// `values`, a row per token.
+Operation TokenEmbedding(const Served& served, const EmbedOptions& options);
+// `labels`, from text, a pair or an image. A pair's second text may have a limit of its own.
+Operation Classifying(const Served& served, const ClassifyOptions& options,
+                      size_t most_second_tokens = SIZE_MAX);
+// `entities`.
+Operation EntityFinding(const Served& served, const EntityOptions& options);
+// `entities` as redaction finds them, with offsets in bytes.
+Operation Redacting(const Served& served);
+// `answer`.
+Operation Answering(const Served& served, const AnswerOptions& options);
+// `masks`.
+Operation MaskFilling(const Served& served, const FillMaskOptions& options);
+
+}  // namespace ingot::serve
