@@ -81,10 +81,12 @@ class Blocks {
   ValueId FirstRow(ValueId x) { return graph_.Emit("Gather", {x, graph_.Int(0)}, {{"axis", 1}}); }
   ValueId MeanRow(ValueId x);
 
- private:
-  ValueId Input(const std::string& name);
+ protected:
   // Names the newest node, for plans and exports.
   ValueId Named(const std::string& module, ValueId newest);
+
+ private:
+  ValueId Input(const std::string& name);
   // The rows of a [1, most_tokens, ...] table that the input's length needs.
   ValueId ForThisLength(ValueId table);
 

@@ -34,16 +34,17 @@ Grid ImageBlocks::KernelOf(const std::string& module) const {
 
 ValueId ImageBlocks::Conv(const std::string& module, ValueId x, int64_t stride, int64_t groups) {
   const auto [height, width] = KernelOf(module);
-  return graph().Emit("Conv", {x, Weight(module), BiasIfAny(module)},
-                      {{"pads", std::vector{height / 2, width / 2, height / 2, width / 2}},
-                       {"strides", std::vector{stride, stride}},
-                       {"group", groups}});
+  return Named(module,
+               graph().Emit("Conv", {x, Weight(module), BiasIfAny(module)},
+                            {{"pads", std::vector{height / 2, width / 2, height / 2, width / 2}},
+                             {"strides", std::vector{stride, stride}},
+                             {"group", groups}}));
 }
 
 ValueId ImageBlocks::Patches(const std::string& module, ValueId x) {
   const auto [height, width] = KernelOf(module);
-  return graph().Emit("Conv", {x, Weight(module), BiasIfAny(module)},
-                      {{"strides", std::vector{height, width}}});
+  return Named(module, graph().Emit("Conv", {x, Weight(module), BiasIfAny(module)},
+                                    {{"strides", std::vector{height, width}}}));
 }
 
 ValueId ImageBlocks::Transpose(ValueId x, std::vector<int64_t> order) {

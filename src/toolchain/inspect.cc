@@ -75,7 +75,7 @@ Report ListTasks() {
   return report;
 }
 
-Report OfFacts(Json facts) { return {facts, {Facts("Model", facts)}}; }
+Report OfFacts(const Json& facts) { return {facts, {Facts("Model", facts)}}; }
 
 }  // namespace
 

@@ -54,7 +54,7 @@ Json PluginPath() {
   if (dladdr(reinterpret_cast<void*>(&PluginPath), &library) == 0) return nullptr;
   for (const char* folder : {".", "../ingot"}) {
     std::error_code error;
-    const fs::path path = fs::canonical(
+    fs::path path = fs::canonical(
         fs::path(library.dli_fname).parent_path() / folder / "libingot_onnxruntime.so", error);
     if (!error) return path;
   }

@@ -36,7 +36,7 @@ std::vector<fs::path> Contents(const fs::path& folder) {
 // A file that nothing has touched since it was written is not hashed again.
 std::optional<Json> ReadIfWhole(const fs::path& folder) {
   try {
-    const Json entry = ReadJson(folder / kEntryFile);
+    Json entry = ReadJson(folder / kEntryFile);
     if (entry.at("checksum") != Sha256(AsBytes(Pretty(entry.at("facts"))))) return std::nullopt;
     for (const Json& file : entry.at("files")) {
       const std::string name = file.at("name");

@@ -103,14 +103,13 @@ Json CompileStage(const std::filesystem::path& folder, const Json& config) {
             *SharedPool(0), compiled);
   recipe.Save(compiled);
   StampPrecompiled(files, compute, compiled);
-  const Json facts = {
-      {"engine_version", INGOT_VERSION},
-      {"isa", isa},
-      {"task", Name(recipe.task)},
-      {"compute", Name(compute)},
-      {"precision", artifact.graph.empty()
-                        ? "fp32"
-                        : PrecisionOf(OnnxFile{folder / artifact.graph}.Read().graph)}};
+  Json facts = {{"engine_version", INGOT_VERSION},
+                {"isa", isa},
+                {"task", Name(recipe.task)},
+                {"compute", Name(compute)},
+                {"precision", artifact.graph.empty()
+                                  ? "fp32"
+                                  : PrecisionOf(OnnxFile{folder / artifact.graph}.Read().graph)}};
   compiled.Keep("facts", facts.dump());
   compiled.Save(folder / kPrecompiledFile);
   return facts;

@@ -82,7 +82,7 @@ class StaticForm {
 
   void ConvertProduct(Node& node) {
     const Pair& x = PairOf(node.inputs[0]);
-    const Tensor weights = out_[node.inputs[1]].constant;
+    const Tensor& weights = out_[node.inputs[1]].constant;
     const size_t channel_axis = node.type == "Conv" || node.Int("transB", 0) != 0 ? 0 : 1;
     const auto axis =
         out_.settings["per_channel"] == true ? std::optional(channel_axis) : std::nullopt;

@@ -130,6 +130,8 @@ def test_images_calibrate_through_the_models_preprocessing(tmp_path):
     flags = ["--precision", "int8", "--calibration-data", tmp_path / "images"]
     build = report("build", tmp_path / "resnet", "-o", tmp_path / "out", *flags)
     assert build["verification"]["quantize"]["calibration_samples"] == 3
+    nodes = onnx.load(tmp_path / "out/model.onnx").graph.node
+    assert all(each.name.startswith("resnet.") for each in nodes if each.op_type == "Conv")
     models = (ingot.load(tmp_path / name) for name in ("resnet", "out"))
     exact, result = (model.classify(tmp_path / "images/a.jpg")[0] for model in models)
     assert result["label"] == exact["label"]
