@@ -31,6 +31,8 @@ bool SpinUntil(Condition holds) {
       if (holds()) return true;
 #if defined(__x86_64__)
       __builtin_ia32_pause();
+#else
+      asm volatile("yield");
 #endif
     }
     // If the awaited thread shares this CPU, spinning only keeps it from running.

@@ -1,6 +1,7 @@
 #include "kernels/isa.h"
 
 #include <fmt/ranges.h>
+#include <sys/auxv.h>
 
 #include <algorithm>
 #include <array>
@@ -11,11 +12,15 @@
 namespace ingot::kernels {
 namespace {
 
+#if defined(__aarch64__)
+constexpr std::array<std::string_view, 2> kNames = {"neon", "neon-dot"};
+
+bool CpuRuns(Isa isa) { return isa == Isa::kNeon || (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+#else
 constexpr std::array<std::string_view, 6> kNames = {"portable", "avx2",        "avx2-vnni",
                                                     "avx512",   "avx512-vnni", "avx512-zen"};
 
 bool CpuRuns(Isa isa) {
-#if defined(__x86_64__)
   const bool avx2 = __builtin_cpu_supports("x86-64-v3");
   const bool avx512 = __builtin_cpu_supports("x86-64-v4");
   const bool avx512_vnni = avx512 && __builtin_cpu_supports("avx512vnni");
@@ -34,9 +39,9 @@ bool CpuRuns(Isa isa) {
     case Isa::kAvx512Zen:
       return avx512_vnni && __builtin_cpu_is("amd");
   }
-#endif
-  return isa == Isa::kPortable;
+  return false;
 }
+#endif
 
 Isa Detect() {
   const auto cap = Variable("INGOT_ISA").value_or(std::string(kNames.back()));

@@ -23,7 +23,7 @@ using Floats = hn::Vec<decltype(kFloats)>;
 using Ints = hn::Vec<decltype(kInts)>;
 inline constexpr size_t kLanes = hn::MaxLanes(kFloats);
 // The width of the matrix tiles that go with this target.
-inline constexpr size_t kTileVectors = kLanes == 16 ? 4 : 2;
+inline constexpr size_t kTileVectors = kLanes == 16 || HWY_ARCH_ARM_A64 ? 4 : 2;
 
 inline constexpr float kLog2E = 1.44269504f;
 

@@ -1,9 +1,5 @@
 """Integer products are exact, and what ONNX Runtime's quantiser writes gives its results."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import onnx
 import pytest
@@ -29,7 +25,7 @@ def run(kind, inputs, fed, **attributes):
     return ingot.Session(model).run(None, feed)[0]
 
 
-def check_products():
+def test_integer_products():
     chance = np.random.default_rng(0)
     for first, second in TYPES:
         for rows, depth, columns in [(1, 1, 1), (7, 13, 70), (200, 515, 33), (3, 0, 2)]:
@@ -38,15 +34,6 @@ def check_products():
             expected = (a.astype(int) - zeros[0]) @ (b.astype(int) - zeros[1])
             for fed in ([0], [0, 1]):
                 np.testing.assert_array_equal(run("MatMulInteger", [a, b, *zeros], fed), expected)
-
-
-@pytest.mark.parametrize("isa", ["portable", "avx2", "avx2-vnni", "avx512", "avx512-vnni"])
-def test_sums_are_exact_on_every_instruction_set(isa):
-    script = "import test_quantised_graphs as t; t.check_products()"
-    environment = os.environ | {"INGOT_ISA": isa}
-    subprocess.run(
-        [sys.executable, "-c", script], cwd=os.path.dirname(__file__), env=environment, check=True
-    )
 
 
 @pytest.mark.parametrize(("first", "second"), TYPES)

@@ -6,9 +6,12 @@ namespace ingot::kernels {
 
 const TileSet& ActiveTiles(Compute compute) {
   static constexpr std::array kTables = {
-      &kPortableTiles,
-#if defined(__x86_64__)
-      &kAvx2Tiles,     &kAvx2VnniTiles, &kAvx512Tiles, &kAvx512VnniTiles, &kAvx512ZenTiles,
+#if defined(__aarch64__)
+      &kNeonTiles,
+      &kNeonDotTiles,
+#else
+      &kPortableTiles, &kAvx2Tiles,       &kAvx2VnniTiles,
+      &kAvx512Tiles,   &kAvx512VnniTiles, &kAvx512ZenTiles,
 #endif
   };
   return (*kTables.at(static_cast<size_t>(ActiveIsa())))[static_cast<size_t>(compute)];

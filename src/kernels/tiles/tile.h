@@ -57,6 +57,6 @@ const TileSet& ActiveTiles(Compute compute);
 // The table: for each instruction set, a TileSet per arithmetic.
 using TileTable = std::array<TileSet, 3>;
 extern const TileTable kPortableTiles, kAvx2Tiles, kAvx2VnniTiles, kAvx512Tiles, kAvx512VnniTiles,
-    kAvx512ZenTiles;
+    kAvx512ZenTiles, kNeonTiles, kNeonDotTiles;
 
 }  // namespace ingot::kernels
