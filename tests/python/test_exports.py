@@ -82,5 +82,5 @@ def test_minilm_has_one_plan_from_both_of_its_files():
     exported = ingot.load("Xenova/all-MiniLM-L6-v2", runtime="onnx").plan()
     layer = ["PackedLinear", "Attention", "PackedLinear", "LayerNormalization"]
     layer += ["PackedLinear", "PackedLinear", "LayerNormalization"]
-    assert steps(built)[8:] == steps(exported)[8:] == [*layer * 6, "ReduceMean"]
+    assert steps(built)[7:] == steps(exported)[7:] == [*layer * 6, "ReduceMean"]
     assert sorted(steps(built)) == sorted(steps(exported))
