@@ -45,8 +45,8 @@ class Flags {
   }
 
   CLI::Option* Each(const char* flag, const char* type, const char* help,
-                    std::function<void(const std::string&)> take) {
-    return app.add_option_function<std::string>(flag, std::move(take), help)
+                    const std::function<void(const std::string&)>& take) {
+    return app.add_option_function<std::string>(flag, take, help)
         ->trigger_on_parse()
         ->type_name(type);
   }
