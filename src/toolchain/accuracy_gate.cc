@@ -10,8 +10,6 @@
 namespace ingot::toolchain {
 namespace {
 
-constexpr size_t kMostTried = 8;
-
 // An offset that all logits of a row share changes no ranking, but would make any two rows alike.
 double SimilarityOf(const Tensor& exact, const Tensor& result, bool are_logits) {
   if (exact.shape() != result.shape()) return NAN;
@@ -83,12 +81,11 @@ class Search {
     names.resize(std::min(names.size(), count));
     std::map<std::string, double> regained;
     reverted.emplace_back();
-    const auto tried = std::span(names).first(std::min(names.size(), kMostTried));
-    for (const std::string& name : tried) {
+    for (const std::string& name : names) {
       reverted.back() = name;
       regained[name] = Mean(Similarities(With(reverted), damaged_));
     }
-    std::ranges::stable_sort(tried, std::greater(),
+    std::ranges::stable_sort(names, std::greater(),
                              [&](const std::string& name) { return regained[name]; });
     return names;
   }
@@ -146,8 +143,9 @@ Verdict RunGate(Threads& threads, Quantizer& quantizer, const Ranges& ranges, co
   const auto left = [&] { return quantizer.candidates().size() - 1 - verdict.reverted.size(); };
   const auto step = [&] { return std::max<size_t>(1, verdict.reverted.size() / 2); };
   while (!verdict.passed() && left() > 0) {
+    constexpr size_t kShortestList = 8;
     std::vector<std::string> ranked =
-        search.Rank(verdict.reverted, std::max(kMostTried, 2 * step()));
+        search.Rank(verdict.reverted, std::max(kShortestList, 2 * step()));
     // The worse half may owe its place on the list to nothing but the list's length.
     ranked.resize(std::min((ranked.size() + 1) / 2, left()));
     for (auto next = ranked.begin(); next != ranked.end() && !verdict.passed();) {

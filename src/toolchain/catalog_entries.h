@@ -29,8 +29,8 @@ inline constexpr const char* kCatalogEntries = R"([
    },
    {
     "precision": "int8",
-    "bytes": 78881066,
-    "value": 0.867
+    "bytes": 38859791,
+    "value": 0.868
    },
    {
     "precision": "w8a16",
