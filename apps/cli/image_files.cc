@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "base/error.h"
@@ -13,14 +14,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Kinds that cannot be read count too, so that no image is left out in silence.
+constexpr auto kSuffixes = std::to_array<std::string_view>(
+    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif", ".heic", ".tif", ".tiff"});
+
 std::vector<std::string> ImagesUnder(const std::string& folder) try {
   std::vector<std::string> paths;
   for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
     const std::string suffix = absl::AsciiStrToLower(entry->path().extension().string());
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
-    } else if (!entry->is_directory() &&
-               (suffix == ".jpg" || suffix == ".jpeg" || suffix == ".png" || suffix == ".webp")) {
+    } else if (!entry->is_directory() && std::ranges::count(kSuffixes, suffix) > 0) {
       paths.push_back(entry->path());
     }
   }

@@ -42,6 +42,9 @@ struct Rewriting {
   RuleCounts counts = {};
   // The subgraphs that are rewritten for the inputs that they declare.
   std::set<Subgraph> settled = {};
+  // How many more times a subgraph may be rewritten on a guess that turns out wrong. Nested ones
+  // would otherwise take exponential time.
+  int wrong_guesses_left = 256;
   // Whether a node that its operator refuses stays, with unknown outputs, for a later rewrite.
   bool keeps_refused = false;
 

@@ -38,7 +38,8 @@ Graph Typed(const Graph& body, std::span<const Operand> inputs) {
 // A loop's variables are taken to be as they start. Where the body shows otherwise, less is
 // assumed.
 Graph Fitted(Rewriting& rewriting, const Graph& body, BodyInputs inputs) {
-  for (;;) {
+  for (;; --rewriting.wrong_guesses_left) {
+    if (rewriting.wrong_guesses_left <= 0) std::ranges::fill(inputs.types, Operand());
     Graph typed = Typed(body, inputs.types);
     rewriting.Run(typed);
     bool holds = true;
@@ -101,6 +102,7 @@ void FitSubgraphs(Rewriting& rewriting, const Graph& graph, Node& node) {
     try {
       body = Fitted(rewriting, body, inputs);
     } catch (const Error&) {
+      if (--rewriting.wrong_guesses_left < 0) throw;
       // A body may be wrong for these inputs just because it never runs on them.
       std::ranges::fill(inputs.types, Operand());
       body = Fitted(rewriting, body, inputs);

@@ -13,6 +13,7 @@ void Arena::Reset(size_t values) {
   const std::scoped_lock lock(returned_->mutex);
   std::ranges::move(returned_->buffers, std::back_inserter(buffers_));
   returned_->buffers.clear();
+  std::ranges::sort(buffers_, {}, &Buffer::capacity);
   free_.resize(buffers_.size());
   std::iota(free_.begin(), free_.end(), 0);
   buffer_of_.assign(values, -1);
@@ -31,12 +32,12 @@ std::byte* Arena::Allocate(ValueId id, size_t bytes) {
     free_.push_back(static_cast<int>(buffers_.size()));
     buffers_.emplace_back();
   }
-  const auto best = std::ranges::min_element(free_.rbegin(), free_.rend(), {}, [&](int index) {
-    const size_t capacity = buffers_[index].capacity();
-    return capacity >= bytes ? std::pair(false, capacity) : std::pair(true, bytes - capacity);
-  });
+  const auto capacity = [&](int index) { return buffers_[index].capacity(); };
+  auto best = std::ranges::lower_bound(free_, bytes, {}, capacity);
+  best = std::prev(
+      best == free_.end() ? best : std::ranges::upper_bound(free_, capacity(*best), {}, capacity));
   buffer_of_[id] = *best;
-  free_.erase(std::next(best).base());
+  free_.erase(best);
   return buffers_[buffer_of_[id]].Reserve(bytes);
 }
 
@@ -45,7 +46,10 @@ void Arena::Free(ValueId id) {
   std::erase_if(held_, [&](const auto& entry) {
     return entry.first == id && entry.second.dtype() != DType::kString;
   });
-  if (buffer_of_[id] >= 0) free_.push_back(std::exchange(buffer_of_[id], -1));
+  const int freed = std::exchange(buffer_of_[id], -1);
+  const auto capacity = [&](int index) { return buffers_[index].capacity(); };
+  if (freed >= 0)
+    free_.insert(std::ranges::upper_bound(free_, capacity(freed), {}, capacity), freed);
 }
 
 Tensor Arena::Take(const Operand& output) {

@@ -37,7 +37,7 @@ class Arena {
   std::shared_ptr<Returned> returned_ = std::make_shared<Returned>();
   size_t taken_ = 0;  // In this call.
   std::vector<Buffer> buffers_;
-  std::vector<int> free_;       // The last was freed last.
+  std::vector<int> free_;       // By capacity, then by when each was freed.
   std::vector<int> buffer_of_;  // For each value, or -1.
   std::vector<std::pair<ValueId, Tensor>> held_;
 };

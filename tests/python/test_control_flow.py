@@ -88,6 +88,17 @@ def test_weights_inside_a_loop_are_packed():
     assert "PackedLinear" in ingot.Session(model).plan()
 
 
+def test_deeply_nested_loops_load():
+    """Each changes its variable's shape, so a guess at every level would take 2 ** 24 tries."""
+    nodes = "r0 = Neg(x)"
+    for k in range(1, 25):
+        nodes = f"""r{k} = Loop(one, , w) <body = b (int64 i{k}, bool c{k}, float[] s{k}) =>
+            (bool c{k}, float[] r{k - 1}) {{ {nodes} }}>"""
+    constants = WEIGHTS.replace("<", "<int64 one = {1}, ")
+    session = ingot.Session(parse(f"g (float[3, 4] x) => (float r24) {constants} {{ {nodes} }}"))
+    np.testing.assert_array_equal(session.run(None, {"x": X})[0], -X)
+
+
 FUNCTIONS = """
     <domain: "local", opset_import: ["" : 21, "local" : 1]>
     twice <slope: float = 0.5> (a, low) => (c) { b = local.leak<alpha: float = @slope>(a) c =

@@ -150,6 +150,11 @@ def test_the_command_reads_files_folders_and_standard_input(resnet, album):
     assert [line.split()[0] for line in lines[1:]] == [one["label"] for one in expected[0][:5]]
 
 
+def test_an_image_of_another_kind_is_not_skipped(resnet, album):
+    album[0].with_name("other.GIF").write_bytes(b"GIF89a")
+    assert "other.GIF" in run(resnet, "--file", album[0].parent, text=True).stderr
+
+
 def test_the_command_names_a_bad_image_or_records_it(resnet, album, tmp_path):
     album[1].write_bytes(FILES[1][:99])
     embed = [resnet, "--task", "image-feature-extraction", "--file", tmp_path]
