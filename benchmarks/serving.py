@@ -158,7 +158,7 @@ def _library(model: ingot.Model, texts: list[str], queries: list[str]) -> tuple[
 def run() -> None:
     texts, queries = data.sentences(), data.queries()[:200]
     # The rivals get fewer, spread over the same texts.
-    step = 5
+    step = 6
     exact = ingot.load(MODEL, compute="fp32").embed(texts[::step])
     model = ingot.load(MODEL)
     rows: dict[str, list[tuple[float, float]]] = {"ingot library": []}

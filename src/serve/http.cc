@@ -4,6 +4,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/resource.h>
 
@@ -46,6 +47,7 @@ constexpr size_t kReadBytes = 4 << 10;
 // Bodies past kSmallBody share room for this many of the largest.
 constexpr size_t kSmallBody = 64 << 10;
 constexpr size_t kLargestBodiesAtOnce = 8;
+constexpr size_t kPeakBytes = 1 << 20;
 
 tcp::endpoint Resolve(const std::string& host, uint16_t port) {
   asio::io_context context;
@@ -103,6 +105,7 @@ struct Connection {
   boost::beast::flat_buffer buffer;
   Clock::time_point deadline = Clock::now() + kIdleTime;
   bool is_idle = true;
+  bool is_accepted = false;  // Whether a whole request awaits its reply.
   size_t body_room = 0;
 };
 
@@ -137,6 +140,7 @@ class Listener::State {
       Stop();
     });
     asio::co_spawn(context_, Accept(), asio::detached);
+    malloc_trim(0);  // What compiling the models left.
     ready();
     context_.run();
   }
@@ -145,10 +149,11 @@ class Listener::State {
   void Stop() {
     is_stopping_ = true;
     acceptor_.close();
+    trimmer_.cancel();
     for (Connection& connection : connections_) {
       error_code ignored;
       if (connection.is_idle && connection.socket.available(ignored) == 0) connection.Close();
-      if (connection.deadline == Clock::time_point::max()) continue;
+      if (connection.is_accepted) continue;
       connection.deadline = std::min(connection.deadline, Clock::now() + kLingerTime);
     }
   }
@@ -199,6 +204,14 @@ class Listener::State {
     });
   }
 
+  // The allocator would keep what large requests took, so it goes back once they pause.
+  void TrimLater() {
+    trimmer_.expires_after(1s);
+    trimmer_.async_wait([](error_code error) {
+      if (!error) malloc_trim(0);
+    });
+  }
+
   asio::awaitable<void> Converse(Connection& connection) {
     for (bool goes_on = true; goes_on && !is_stopping_;) {
       if (connection.buffer.size() == 0) {
@@ -243,10 +256,13 @@ class Listener::State {
       co_return false;
     }
     request.body = std::move(parser.get().body());
+    connection.is_accepted = true;
     connection.deadline = Clock::time_point::max();
     const Reply reply = co_await Answer(std::move(request));
+    if (connection.body_room + reply.body.size() > kPeakBytes && !is_stopping_) TrimLater();
     const bool keeps_alive = parser.keep_alive() && !is_stopping_;
     co_await Write(connection, reply, keeps_alive, is_head);
+    connection.is_accepted = false;
     co_return keeps_alive;
   }
 
@@ -324,6 +340,7 @@ class Listener::State {
   asio::io_context context_{1};
   tcp::acceptor acceptor_;
   asio::steady_timer sweeper_{context_};
+  asio::steady_timer trimmer_{context_};
   std::list<Connection> connections_;
   Handler* handler_ = nullptr;
   size_t most_body_bytes_;

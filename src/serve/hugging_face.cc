@@ -80,16 +80,28 @@ Job Labels(const Call& call, const Served& served, const Fields& settings) {
 }
 
 Job ZeroShot(const Call& call, const Served& served, const Fields& settings) {
+  // Every label is put into the template, and then paired with every input.
+  constexpr size_t kMostPhraseBytes = 1000;
+  constexpr size_t kMostPairs = 16384;
+  const auto phrase = [&](std::string_view text) {
+    if (text.size() <= kMostPhraseBytes) return std::string(text);
+    throw UsageError("a label or a template has at most {} bytes", kMostPhraseBytes);
+  };
   ClassifyOptions options{.multi_label = settings.Flag("multi_label"),
                           .truncation_side = SideOf(settings)};
   for (const Item& label :
        TextItems(settings.Require("candidate_labels"), "candidate_labels", kMostLabels)) {
-    options.labels.emplace_back(label.text);
+    options.labels.push_back(phrase(label.text));
   }
-  if (const auto sentence = settings.Text("hypothesis_template"))
-    options.hypothesis_template = *sentence;
-  return TextJob(call, Classifying(served, options),
-                 [](const Item& item) { return LabelsJson(item.labels); });
+  if (const auto sentence = settings.Text("hypothesis_template")) {
+    options.hypothesis_template = phrase(*sentence);
+  }
+  Job job = TextJob(call, Classifying(served, options),
+                    [](const Item& item) { return LabelsJson(item.labels); });
+  if (job.items.size() * options.labels.size() > kMostPairs) {
+    throw UsageError("inputs times labels must be at most {}", kMostPairs);
+  }
+  return job;
 }
 
 Job Entities(const Call& call, const Served& served, const Fields& settings) {

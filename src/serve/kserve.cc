@@ -103,8 +103,8 @@ Reply WriteOutputs(const Call& call, const Served& served, const Wanted& wanted,
 }
 
 Job RunTensors(const Call& call, const Served& served, const Wanted& wanted) {
-  // Only the size of its inputs hints at a graph's work. An image counts as a large item.
-  constexpr size_t kBytesPerRow = 64;
+  // Only the size of its inputs hints at a graph's work. This is a token's id and mask.
+  constexpr size_t kBytesPerRow = 16;
   const auto outputs = std::make_shared<std::vector<Tensor>>();
   const auto run = [&call, &served, wanted, outputs](Items) {
     *outputs = served.session().Run(wanted.names, ReadInputs(call));

@@ -23,6 +23,10 @@ std::vector<Element> Documents(const Call& call, std::string_view name) {
 Job Pairs(const Call& call, std::string_view name, size_t most_tokens = SIZE_MAX) {
   const auto query = call.body.Require<std::string_view>("query");
   if (query.empty()) throw Refusal(400, "\"query\" is empty");
+  // It is read again for each document.
+  constexpr size_t kMostQueryBytes = 1 << 17;
+  if (query.size() > kMostQueryBytes)
+    throw UsageError("\"query\" has over {} bytes", kMostQueryBytes);
   Job job{Classifying(call.Choose(kRanks),
                       {.raw_scores = true, .truncation_side = SideOf(call.body)}, most_tokens)};
   for (const Element document : Documents(call, name)) {

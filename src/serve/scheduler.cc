@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kBatchRows = 224;
 constexpr size_t kManyRows = 2048;
 constexpr size_t kLargeItemRows = 2048;
+constexpr size_t kOrderOfSize = 8;
 // Each item holds its result until the last of its job is done.
 constexpr size_t kMostItems = 32768;
 
@@ -56,7 +57,8 @@ struct Scheduler::Batch {
 Scheduler::Scheduler(size_t threads, size_t most_jobs, Metrics& metrics)
     : threads_(threads), most_jobs_(most_jobs), metrics_(metrics) {
   for (size_t i = 0; i < threads; ++i) workers_.emplace_back([this] { WorkOnBatches(); });
-  workers_.emplace_back([this] { WorkOnLargeItems(); });
+  for (Queue& queue : large_queues_)
+    workers_.emplace_back([this, &queue] { WorkOnLargeItems(queue); });
 }
 
 Scheduler::~Scheduler() {
@@ -74,27 +76,34 @@ size_t Scheduler::jobs() const {
 void Scheduler::Submit(Job job) {
   auto entry = std::make_shared<Entry>(std::move(job));
   const size_t items = entry->job.items.size();
-  bool is_large = false;
+  size_t largest = 0;
   for (const Item& item : entry->job.items) {
     const size_t rows = RowsOf(entry->job.operation, item);
     entry->rows_left += rows;
-    is_large = is_large || rows > kLargeItemRows;
+    largest = std::max(largest, rows);
   }
+  Queue* queue = &queue_;
+  for (size_t least = kLargeItemRows; Queue& large : large_queues_) {
+    if (largest > least) queue = &large;
+    least *= kOrderOfSize;
+  }
+  const bool is_large = queue != &queue_;
+
   std::unique_lock lock(mutex_);
-  const bool has_too_many_items = items > 1 && items_ >= kMostItems;
   // Large items leave half of the places to the others.
-  if (jobs_ >= most_jobs_ || has_too_many_items ||
-      (is_large && large_queue_.size() > most_jobs_ / 2)) {
+  if (jobs_ >= (is_large ? (most_jobs_ + 1) / 2 : most_jobs_) ||
+      (items > 1 && items_ >= kMostItems)) {
     throw Refusal(429, "the queue is full; try again shortly");
   }
   metrics_.CountAccepted(entry->job);
   entry->job.timings.active_jobs = ++jobs_;
   items_ += items;
   if (!is_large) queued_rows_ += entry->rows_left;
-  (is_large ? large_queue_ : queue_).push_back(std::move(entry));
-  const bool may_start = is_large || !has_all_threads_;
+  queue->push_back(std::move(entry));
+  const bool may_start_batch = !is_large && !has_all_threads_;
   lock.unlock();
-  if (may_start) (is_large ? has_large_items_ : has_batches_).notify_one();
+  if (may_start_batch) has_batches_.notify_one();
+  if (is_large) has_large_items_.notify_all();
 }
 
 void Scheduler::WorkOnBatches() {
@@ -105,8 +114,9 @@ void Scheduler::WorkOnBatches() {
     const bool wants_many_rows = queue_.front()->job.operation.wants_many_rows;
     const bool is_only_job = queue_.size() == 1 && queued_rows_ <= kBatchRows * threads_;
     const bool is_only_item = queue_.size() == 1 && queue_.front()->job.items.size() == 1;
-    has_all_threads_ = busy_workers_ == 0 &&
-                       (wants_many_rows || ((is_only_job || is_only_item) && !runs_large_item_));
+    has_all_threads_ =
+        busy_workers_ == 0 &&
+        (wants_many_rows || ((is_only_job || is_only_item) && running_large_items_ == 0));
     const size_t rows = wants_many_rows ? kManyRows
                         : has_all_threads_
                             ? queued_rows_
@@ -125,18 +135,18 @@ void Scheduler::WorkOnBatches() {
   has_batches_.notify_all();
 }
 
-void Scheduler::WorkOnLargeItems() {
+void Scheduler::WorkOnLargeItems(Queue& queue) {
   std::unique_lock lock(mutex_);
   for (;;) {
-    has_large_items_.wait(lock, [&] { return !large_queue_.empty() || is_stopping_; });
-    if (large_queue_.empty()) break;
-    Batch batch = Take(large_queue_, 0);
+    has_large_items_.wait(lock, [&] { return !queue.empty() || is_stopping_; });
+    if (queue.empty()) break;
+    Batch batch = Take(queue, 0);
     const Interruption interruption([&] {
       if (batch.shares[0].entry->job.is_abandoned()) throw Abandoned();
     });
-    runs_large_item_ = true;
+    ++running_large_items_;
     RunAndSettle(batch, lock);
-    runs_large_item_ = false;
+    --running_large_items_;
   }
 }
 

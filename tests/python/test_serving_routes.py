@@ -91,6 +91,9 @@ REFUSALS = [
     ("/models/mood/predict", {"text": " \n"}, 400, "blank"),
     ("/models/mood/predict", {"text": "a", "metadata": 1}, 400, "object"),
     ("/models/names", {"inputs": "a", "parameters": {"stride": 500}}, 422, "stride"),
+    ("/models/nli", {"inputs": "a", "candidate_labels": ["a" * 1001]}, 422, "1000 bytes"),
+    ("/models/nli", {"inputs": ["a"] * 200, "candidate_labels": ["a"] * 100}, 422, "times"),
+    ("/rerank", {"query": "a" * 200_000, "texts": ["a"]}, 422, "bytes"),
     ("/models/mask", {"inputs": "a"}, 422, "no [MASK]"),
     ("/models/image", {"inputs": "./photo.jpg"}, 422, "image"),
     ("/models/image", b"\x89PNG and no more", 422, "input 0"),
@@ -127,6 +130,17 @@ def test_redaction(server):
     assert reply["detected_entity_groups"] == list(groups)
     assert (reply["hf_runtime"], reply["runtime"]) == ("pt", "transformers")
     assert not {"model", "model_revision", "model_version"} & set(reply)
+
+
+def test_a_long_document_lets_shorter_ones_by_and_ends_with_its_client(server):
+    dropped = server.metric('te_request_failure{err="abandoned"}')
+    long = server.send("/models/names/predict", {"text": "some words " * 2_500_000})
+    wait_until(lambda: server.metric("te_queue_size") == 1)
+    for words in [1, 2000]:
+        server.ok("/models/names/predict", {"text": "some words " * words})
+    assert server.metric("te_queue_size") == 1
+    long.close()
+    wait_until(lambda: server.metric('te_request_failure{err="abandoned"}') == dropped + 1)
 
 
 def test_metadata_of_a_manifest(served_models, tmp_path):
