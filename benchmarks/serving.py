@@ -27,6 +27,7 @@ MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 EXPORT = "Xenova/all-MiniLM-L6-v2"
 CLIENTS = 32
 ROUNDS = 3
+INFINITY_BATCH = 32
 # The engine, and the ONNX file if it takes one.
 INFINITY = {
     "infinity PyTorch fp32": ("torch", None),
@@ -140,6 +141,7 @@ def infinity(engine: str, graph: str | None) -> Iterator[int]:
             shutil.copy(hf_hub_download(EXPORT, f"onnx/{graph}"), folder)
         command: list[str | Path] = [_infinity_program(), "v2", "--model-id", folder]
         command += ["--served-model-name", "m", "--engine", engine, "--device", "cpu"]
+        command += ["--pooling-method", "mean", "--batch-size", str(INFINITY_BATCH)]
         command += ["--no-bettertransformer", "--no-model-warmup", "--log-level", "error"]
         private = {"HF_HOME": home, "INFINITY_HOME": home, "HF_HUB_OFFLINE": "1"}
         with _serving(command, DO_NOT_TRACK="1", **private) as port:
