@@ -181,6 +181,38 @@ Replacement QLinearOperator(Rewriter& graph, const Node& node) {
                       node.Needed(first))};
 }
 
+// Five tables, after the two kinds of ids. Their scales and then their zero points follow the mask.
+Replacement QEmbedAndNorm(Rewriter& graph, const Node& node) {
+  std::vector<ValueId> inputs{node.input(0), node.input(1)};
+  for (size_t i = 2; i < 7; ++i) {
+    inputs.push_back(
+        node.input(i) == kNoValue
+            ? kNoValue
+            : Dequantised(graph, {node.input(i), node.Needed(i + 6), node.input(i + 11)}));
+  }
+  inputs.push_back(node.input(7));
+  return graph.Add(
+      {"com.microsoft.EmbedLayerNormalization", inputs, node.outputs, node.attributes});
+}
+
+// The weights are stored transposed, with scales for each direction, or for each column of each.
+// The inputs and states stay in float32, where ONNX Runtime rounds them.
+Replacement QuantisedLstm(Rewriter& graph, const Node& node) {
+  Node plain{"LSTM", node.inputs, node.outputs, node.attributes};
+  plain.inputs.resize(8, kNoValue);
+  for (size_t i = 1; i < 3; ++i) {
+    const auto per_column = [&](size_t input) {
+      return graph.Emit(
+          "Reshape", {CastTo(graph, node.Needed(input), DType::kFloat32), graph.Ints({0, 1, -1})});
+    };
+    const ValueId centred =
+        graph.Emit("Sub", {CastTo(graph, node.Needed(i), DType::kFloat32), per_column(7 + 2 * i)});
+    plain.inputs[i] = graph.Emit("Transpose", {graph.Emit("Mul", {centred, per_column(6 + 2 * i)})},
+                                 {{"perm", std::vector<int64_t>{0, 2, 1}}});
+  }
+  return graph.Add(plain);
+}
+
 Replacement Conversion(Rewriter& graph, const Node& node) {
   return {graph.Emit(node.type.substr(node.type.rfind('.') + 1), node.inputs, node.attributes)};
 }
@@ -233,6 +265,8 @@ Rules QuantisedExpansions() {
            {"com.microsoft.MatMulIntegerToFloat", "com.microsoft.DynamicQuantizeMatMul"},
            ProductToFloat},
           {"requantised-operator", wrapped, QLinearOperator},
+          {"quantised-embedding", {"com.microsoft.QEmbedLayerNormalization"}, QEmbedAndNorm},
+          {"quantised-lstm", {"com.microsoft.DynamicQuantizeLSTM"}, QuantisedLstm},
           {"conversion",
            {"com.microsoft.QuantizeLinear", "com.microsoft.DequantizeLinear"},
            Conversion}};

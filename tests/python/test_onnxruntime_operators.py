@@ -289,3 +289,26 @@ def test_quantised_attention_and_products(chance):
         [normal(chance, 5, 16), weights, step, zero, normal(chance, 48)],
         [0],
     )
+
+
+def test_quantised_embedding_and_norm(chance):
+    ids = [whole([1, 4, 2], [0, 3, 3]), whole([0, 0, 1], [0, 1, 1])]
+    tables = [*random_bytes(chance, 3, 5, 8), *random_bytes(chance, 2, 8)]
+    inputs = [
+        *ids,
+        *tables,
+        whole([1, 1, 1], [1, 0, 0]),
+        *scales(chance, 8, 5),
+        *random_bytes(chance, 5),
+    ]
+    check("com.microsoft.QEmbedLayerNormalization", inputs, [0, 1, 7], outputs=["y", "lengths"])
+
+
+@pytest.mark.parametrize("shape", [(2,), (2, 20)])
+def test_quantised_lstm(chance, shape):
+    """ONNX Runtime also rounds the inputs and the states, which ingot does not."""
+    weights = [chance.integers(-64, 64, (2, size, 20), np.int8) for size in (4, 5)]
+    steps = [x for _ in weights for x in (scales(chance, 6, *shape), np.zeros(shape, np.int8))]
+    inputs = [normal(chance, 6, 3, 4), *weights, normal(chance, 2, 40), *[None] * 4, *steps]
+    options = {"hidden_size": 5, "direction": "bidirectional", "outputs": ["y", "state", "cell"]}
+    check("com.microsoft.DynamicQuantizeLSTM", inputs, [0], 0.02, **options)
