@@ -26,6 +26,9 @@ Replacement Widen(Rewriter& graph, const Node& node) {
   };
   const auto inputs = std::span(node.inputs).first(InputsToWiden(node));
   if (std::ranges::none_of(inputs, IsHalf, dtype_of)) return {};
+  // Which inputs are floats, and of what type the result is, only a run will tell. It widens them.
+  if (std::ranges::any_of(inputs, [&](ValueId id) { return id != kNoValue && !graph[id].known(); }))
+    return {};
   const OperatorKind* kind = FindOperator(node.type);
   if (kind != nullptr && kind->traits.takes_halves) return {};
   // Copies need no widening, but in the midst of float32 they would keep its casts apart.

@@ -1,6 +1,7 @@
 // Runs a plan.
 
 #include <algorithm>
+#include <deque>
 #include <thread>
 
 #include "base/sizes.h"
@@ -143,10 +144,57 @@ class Execution {
     return selection;
   }
 
-  void RunMakingStep(const Node& node, const Operator& op) {
+  // The passes widen 16-bit floats only where they know the types of a node's inputs.
+  bool NeedsWidening(const Node& node, const Traits& traits) const {
+    if (traits.takes_halves || traits.is_view || traits.copies != 0) return false;
+    const auto is_unknown = [&](ValueId id) {
+      return id != kNoValue && !graph_.values[id].known();
+    };
+    const auto is_half = [&](ValueId id) {
+      return id != kNoValue && IsHalf(OperandOf(id, 0).dtype);
+    };
+    return std::ranges::any_of(node.inputs, is_unknown) &&
+           std::ranges::any_of(node.inputs, is_half);
+  }
+
+  std::vector<Tensor> MakeWidened(const Node& node, const Plan::Step& step, Selection selection) {
+    DType type = DType::kUnknown;  // Of the first float.
+    std::deque<Tensor> held;
+    std::deque<Operand> wide;
+    for (const Operand*& input : selection.in) {
+      if (input == nullptr) continue;
+      if (type == DType::kUnknown && IsFloating(input->dtype)) type = input->dtype;
+      if (!IsHalf(input->dtype)) continue;
+      held.push_back(Converted(input->View(), DType::kFloat32));
+      input = &wide.emplace_back(Operand::Of(held.back()));
+    }
+    step.op->Infer(Inputs(selection.in), Outputs(selection.out));
+    std::vector<Tensor> made(selection.out.size());
+    if (step.traits.makes_outputs) {
+      made = step.op->Make(threads_, Inputs(selection.in));
+    } else {
+      for (size_t i = 0; i < made.size(); ++i) {
+        Operand* output = selection.out[i];
+        if (output == nullptr) continue;
+        const Sizes sizes = output->sizes();
+        made[i] = Tensor(output->dtype, {sizes.begin(), sizes.end()});
+        *output = Operand::Of(made[i]);
+      }
+      selection.Run(*step.op, threads_);
+    }
+    const size_t narrowed = node.type == "LayerNormalization" ? 1 : made.size();
+    for (Tensor& output : std::span(made).first(narrowed)) {
+      if (IsHalf(type) && output.dtype() == DType::kFloat32) output = Converted(output, type);
+    }
+    return made;
+  }
+
+  void RunMakingStep(const Node& node, const Plan::Step& step, bool widens) {
     std::vector<std::vector<Tensor>> made;
     for (size_t s = 0; s < call_.sequences; ++s) {
-      made.push_back(op.Make(threads_, Inputs(Select(node, s).in)));
+      const Selection selection = Select(node, s);
+      made.push_back(widens ? MakeWidened(node, step, selection)
+                            : step.op->Make(threads_, Inputs(selection.in)));
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const ValueId id = node.outputs[i];
@@ -168,13 +216,14 @@ class Execution {
     constexpr size_t kSequencesPerThread = 4;
     const Node& node = graph_.nodes[index];
     const Plan::Step& step = plan_.steps_[index];
+    if (NeedsWidening(node, step.traits)) return RunMakingStep(node, step, /*widens=*/true);
     for (size_t s = 0; s < call_.sequences; ++s) {
       const Selection selection = Select(node, s);
       step.op->Infer(Inputs(selection.in), Outputs(selection.out));
       if (step.traits.is_view) selection.out[0]->data = selection.in[0]->data;
     }
     if (step.traits.is_view) return;
-    if (step.traits.makes_outputs) return RunMakingStep(node, *step.op);
+    if (step.traits.makes_outputs) return RunMakingStep(node, step, /*widens=*/false);
     for (const ValueId id : node.outputs) {
       if (id != kNoValue) Allocate(id);
     }

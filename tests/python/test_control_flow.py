@@ -82,6 +82,27 @@ def test_a_branch_may_be_wrong_for_inputs_that_never_take_it():
         session.run(None, {"x": X, "c": True})
 
 
+@pytest.mark.parametrize(
+    ("kind", "nodes"),
+    [
+        ("float16", "y = Tanh(u)"),
+        ("float16", "p = Add(u, k) q = Greater(k, p) y = Where(q, p, k)"),
+        ("float16", "y = Clip(u, k)"),
+        ("float16", "v = Cast<to = 10>(w) p = MatMul(u, v) y = Softmax(p)"),
+        ("int64", "p = Mul(k, u) y = ArgMax<axis = -1>(p)"),
+        ("float", "v = Cast<to = 1>(u) p = Abs(v) y = Pow(p, k)"),
+    ],
+)
+def test_halves_whose_rank_only_a_run_tells(kind, nodes):
+    model = parse(f"""g (float16[3, 4] x, bool c, float16 k) => ({kind}[] y) {WEIGHTS} {{
+        u = If(c) <then_branch = p () => (float16[1, 3, 4] r) {{ r = Unsqueeze(x, first) }},
+                   else_branch = q () => (float16[3, 4] r) {{ r = Neg(x) }}> {nodes} }}""")
+    for condition in (True, False):
+        feed = {"x": X.astype(np.float16), "c": np.array(condition), "k": np.array(0.3, np.float16)}
+        [found], [expected] = ingot.Session(model).run(None, feed), reference(model).run(None, feed)
+        np.testing.assert_allclose(found, expected, 1e-2, 2e-3, strict=True)
+
+
 def test_weights_inside_a_loop_are_packed():
     loop = GRAPHS["a loop reads outer values and constants"]
     model = parse(f"g (float[3, 4] x, int64 n) => (float y, float all) {WEIGHTS} {{ {loop} }}")
