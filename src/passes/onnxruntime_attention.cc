@@ -83,13 +83,19 @@ Replacement Attend(Rewriter& graph, const Node& node, AttentionSettings settings
     results.push_back(all);
   }
   ValueId bias = Plus(graph, given.bias, MaskBias(graph, node, given.mask, k));
-  if (node.Int("unidirectional", 0) != 0 && given.past[0] == kNoValue) {
+  const bool is_square =
+      graph[q].rank() == 3 && graph[k].rank() == 3 && graph[q].shape[1] == graph[k].shape[1];
+  if (node.Int("unidirectional", 0) != 0 && given.past[0] == kNoValue && is_square) {
     settings.band.after = 0;
   } else if (node.Int("unidirectional", 0) != 0) {
+    const ValueId queries = SizeOf(graph, q, 1);
+    const ValueId rows = Axes(graph, UpTo(graph, queries), {1});
     const ValueId places =
-        graph.Emit("Add", {UpTo(graph, SizeOf(graph, q, 1)), SizeOf(graph, given.past[0], 2)});
+        Plus(graph, rows, given.past[0] == kNoValue ? kNoValue : SizeOf(graph, given.past[0], 2));
+    // The last query sees all keys, even where there are more keys than queries.
     const ValueId visible =
-        graph.Emit("LessOrEqual", {UpTo(graph, SizeOf(graph, k, 1)), Axes(graph, places, {1})});
+        graph.Emit("Or", {graph.Emit("LessOrEqual", {UpTo(graph, SizeOf(graph, k, 1)), places}),
+                          graph.Emit("Equal", {graph.Emit("Add", {rows, graph.Int(1)}), queries})});
     bias = Plus(graph, bias, BiasWhereNot(graph, visible, -INFINITY));
   }
   results[0] = graph.Emit("ingot.Attention", {q, k, v, bias}, settings.ToAttributes());

@@ -209,6 +209,12 @@ def test_multi_head_attention(chance, mask, causal):
     )
 
 
+@pytest.mark.parametrize("queries", [1, 2, 5])
+def test_causal_attention_with_more_keys_than_queries(chance, queries):
+    inputs = [normal(chance, 2, queries, 16), *normal(chance, 2, 2, 5, 16)]
+    check("com.microsoft.MultiHeadAttention", inputs, [0, 1, 2], num_heads=4, unidirectional=1)
+
+
 @pytest.mark.parametrize(
     ("fresh", "past", "lengths"), [(5, 0, (5, 5)), (1, 4, (5, 5)), (1, 4, (5, 3)), (2, 3, (5,))]
 )
