@@ -115,9 +115,11 @@ Json QuantizeStage(StoredModel& model, Source& source, const Json& config, const
   for (const std::string& name : verdict.reverted) in_float[name] = "sensitive";
   facts["nodes_converted"] = quantizer.candidates().size() - verdict.reverted.size();
   facts["left_in_float"] = in_float;
+  const Json skipped = evaluation ? evaluation->dataset().Summary()["samples_skipped"] : Json(0);
   facts["verification"] = {{"measure", measure.name},
                            {"data", feeds.origin},
                            {"samples", evaluation ? evaluation->dataset().size() : feeds.count},
+                           {"samples_skipped", skipped},
                            {"source", verdict.source},
                            {"result", verdict.result},
                            {"drop", verdict.drop},
@@ -138,8 +140,10 @@ std::vector<Table> QuantizeTables(const Json& facts) {
     in_float.rows.push_back({{reason}, count, {TextOf(names)}});
   }
   const Json& check = facts["verification"];
+  const size_t skipped = check["samples_skipped"];
   Table accuracy{
-      fmt::format("Accuracy on {} ({} samples)", TextOf(check["data"]), TextOf(check["samples"])),
+      fmt::format("Accuracy on {} ({} samples{})", TextOf(check["data"]), TextOf(check["samples"]),
+                  skipped > 0 ? fmt::format("; {} skipped", skipped) : ""),
       {"measure", "source", facts["precision"], "lost", "limit"}};
   accuracy.rows.push_back({{check["measure"]},
                            Number(check["source"], 4),

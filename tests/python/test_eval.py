@@ -97,6 +97,38 @@ def test_classification_and_its_labels(tmp_path):
     assert list(report("eval", tmp_path, "--schema")["columns"]) == ["text", "label"]
 
 
+def test_labels_as_people_save_them(tmp_path):
+    def saved(spellings):
+        lines = [f"{text},{spellings[i % 3]}" for i, text in enumerate(texts(30))]
+        (tmp_path / "rows.csv").write_text("\n".join(["text,label", *lines]))
+        return tmp_path / "rows.csv"
+
+    tiny_models.save(named := tmp_path / "named", "bert", "sequence", labels=["a", "b", "c"])
+    rows = [{"text": text, "label": "abc"[i % 3]} for i, text in enumerate(texts(30))]
+    expected = classification(ingot.load(named, compute="fp32"), rows)
+    assert scores(named, saved([" a", "B", "2.0"])) == pytest.approx(expected)
+    assert '"0.5"' in complaint("eval", named, "--data", saved(["0.5", "b", "c"]), code=3)
+    tiny_models.save(stars := tmp_path / "stars", "bert", "sequence", labels=["1", "2", "3"])
+    assert "give an index" in complaint("eval", stars, "--data", saved("012"), code=3)
+    flags = [f"--label-mapping={i}={i + 1}" for i in range(3)]
+    assert scores(stars, saved("012"), *flags) == scores(stars, saved("123"))
+
+
+def test_scores_with_a_decimal_comma(tmp_path):
+    def saved(numbers):
+        lines = map(";".join, zip(texts(4), texts(4, 1), numbers, strict=True))
+        (tmp_path / "rows.csv").write_text("\n".join(["sentence1;sentence2;score", *lines]))
+        return tmp_path / "rows.csv"
+
+    tiny_models.save(tmp_path, "bert")
+    pairs = zip(texts(4), texts(4, 1), [1.125, 3, 0.5, 2.25], strict=True)
+    rows = [{"sentence1": a, "sentence2": b, "score": score} for a, b, score in pairs]
+    expected = spearman(ingot.load(tmp_path, compute="fp32"), rows)
+    assert scores(tmp_path, saved(["1,125", "3", "0,5", "2,25"])) == pytest.approx(expected)
+    for unclear in [["1,125", "3", "4", "5"], ["1.125", "3", "0,5", "5"]]:
+        assert unclear[0] in complaint("eval", tmp_path, "--data", saved(unclear), code=3)
+
+
 def test_entities(tmp_path):
     tiny_models.save(tmp_path, "bert", "token")
     model = ingot.load(tmp_path, compute="fp32")
@@ -170,12 +202,13 @@ def test_a_build_is_judged_by_the_metric(tmp_path):
         {"sentence1": a, "sentence2": b, "score": float(np.dot(*embed([a, b], normalize=True)))}
         for a, b in pairs
     ]
-    file = write_rows(tmp_path / "rows.jsonl", rows)
+    file = write_rows(tmp_path / "rows.jsonl", [*rows, {"sentence1": "No pair."}])
     flags = ["--precision", "int4", "--eval", file, "--max-drop", "1%"]
     check = report("build", source, "-o", tmp_path / "out", *flags)["verification"]["quantize"][
         "verification"
     ]
     assert check["measure"] == "spearman"
+    assert (check["samples"], check["samples_skipped"]) == (40, 1)
     assert check["reverted"]
     assert check["drop"] <= 0.01
     before, after = report("eval", tmp_path / "out", "--baseline", source, "--data", file)["models"]
