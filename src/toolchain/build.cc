@@ -74,7 +74,11 @@ class Builder {
     RequireApart(weights_, folder_.path() / kModelFile);
     if (!IsOurs(folder_.path() / kModelFile)) RequireOwned(kModelFile);
     RequireOwned(kBuildManifest);
-    RequireReplaceable(kConfigFile, Pretty(config_));
+    // Edits to the last build's config live on in the one that is resolved from it.
+    if (std::error_code ignored;
+        !folder_.Lists(kConfigFile) ||
+        !fs::equivalent(request_.config_file, folder_.path() / kConfigFile, ignored))
+      RequireReplaceable(kConfigFile, Pretty(config_));
     if (!TaskManifest().is_null()) RequireReplaceable(kManifest, Pretty(TaskManifest()));
     for (const char* name :
          {"model.safetensors", "model.safetensors.index.json", "onnx/model.onnx"}) {
@@ -104,8 +108,9 @@ class Builder {
     if (std::error_code ignored;
         request_.overwrite || folder_.Owns(name) || !fs::exists(folder_.path() / name, ignored))
       return;
-    throw UsageError("{} exists, and no build wrote it. Give --overwrite to replace it",
-                     (folder_.path() / name).string());
+    throw UsageError(
+        "{} {}. Give --overwrite to replace it", (folder_.path() / name).string(),
+        folder_.Lists(name) ? "was changed after its build" : "exists, and no build wrote it");
   }
 
   // A build that was killed before its manifest may have left the same bytes.
@@ -285,7 +290,7 @@ class Builder {
     std::erase_if(names, [&](const std::string& name) {
       std::error_code ignored;
       return fs::equivalent(source_.files().folder() / name, folder_.path() / name, ignored) &&
-             !folder_.Owns(name) && context_.contains(name);
+             context_.contains(name) && !folder_.Owns(name);
     });
     Json files = is_current ? folder_.manifest()["files"] : Json::array();
     for (const std::string& name : names) files.push_back(Listing(folder_.staging(), name));

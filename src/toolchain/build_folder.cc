@@ -9,6 +9,7 @@
 
 #include "base/file_writer.h"
 #include "base/write_failure.h"
+#include "tasks/precompiled.h"
 #include "toolchain/config.h"
 #include "toolchain/source.h"
 
@@ -41,8 +42,19 @@ BuildFolder::~BuildFolder() {
   if (is_new_) rmdir(path_.c_str());  // Only if it is still empty.
 }
 
+bool BuildFolder::Lists(const std::string& name) const {
+  return std::ranges::count(listed_, name) > 0;
+}
+
 bool BuildFolder::Owns(const std::string& name) const {
-  return name == kBuildManifest ? !manifest_.is_null() : std::ranges::count(listed_, name) > 0;
+  if (name == kBuildManifest) return !manifest_.is_null();
+  if (!Lists(name)) return false;
+  // `ingot compile` rewrites this one.
+  if (name == kPrecompiledFile) return true;
+  std::error_code ignored;
+  if (!fs::is_regular_file(path_ / name, ignored) || fs::is_empty(path_ / name, ignored))
+    return true;
+  return std::ranges::count(manifest_["files"], Listing(path_, name)) > 0;
 }
 
 bool BuildFolder::IsIntact() const {
@@ -82,7 +94,7 @@ void BuildFolder::Commit(const std::vector<std::string>& names,
     const auto is_it = [&](const fs::path& file) {
       return fs::equivalent(file, path_ / name, ignored);
     };
-    if (std::ranges::count(names, name) == 0 && std::ranges::none_of(spared, is_it))
+    if (std::ranges::count(names, name) == 0 && std::ranges::none_of(spared, is_it) && Owns(name))
       fs::remove(path_ / name, ignored);
   }
 }

@@ -24,12 +24,14 @@ class BuildFolder {
 
   // The manifest of the build that is there; null if there is none.
   const Json& manifest() const { return manifest_; }
+  bool Lists(const std::string& name) const;
+  // Whether it is listed, and holds nothing that the user has put there since.
   bool Owns(const std::string& name) const;
   // Whether each file that the manifest lists is as it says.
   bool IsIntact() const;
 
   // Moves these files in from staging, in this order. Then removes what only the old manifest
-  // listed, unless it is among `spared`.
+  // listed, unless it is among `spared` or was changed.
   void Commit(const std::vector<std::string>& names,
               const std::vector<std::filesystem::path>& spared);
 

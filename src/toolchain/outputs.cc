@@ -1,5 +1,7 @@
 #include "toolchain/outputs.h"
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "base/file_writer.h"
@@ -53,10 +55,15 @@ WriteFailure Explained(WriteFailure failure, const std::string& stage) {
 Error CheckError(const std::string& message) { return {ErrorKind{1}, message}; }
 
 bool IsOurs(const fs::path& path) {
-  constexpr size_t kHeader = 48;
+  constexpr size_t kHeader = 64;
+  // Of ONNX's producer field, a page or MLIR, saved ranges, and parameters.
+  constexpr std::array kMarks{"\x12\x05ingot", " Written by ingot.", R"("generator": "ingot")",
+                              R"("producer":"ingot")"};
   std::error_code error;
   if (!fs::is_regular_file(path, error) || fs::is_empty(path, error)) return true;
-  return MappedFile::Open(path)->text().substr(0, kHeader).find("ingot") != std::string::npos;
+  const std::string header(MappedFile::Open(path)->text().substr(0, kHeader));
+  return std::ranges::any_of(
+      kMarks, [&](const char* mark) { return header.find(mark) != std::string::npos; });
 }
 
 void RequireOurs(const fs::path& path) {

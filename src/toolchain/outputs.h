@@ -15,7 +15,7 @@ namespace ingot::toolchain {
 // Of a check that a model did not pass: the program's exit code 1.
 Error CheckError(const std::string& message);
 
-// Whether a file is absent, empty, or names ingot within its first bytes, as all of ours do.
+// Whether a file is absent, empty, or has ingot's mark in its first bytes, as all of ours do.
 bool IsOurs(const std::filesystem::path& path);
 // Refuses to replace a file that is not ours.
 void RequireOurs(const std::filesystem::path& path);

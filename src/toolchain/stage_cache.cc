@@ -24,6 +24,25 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr const char* kEntryFile = "entry.json";
+constexpr size_t kKeyDigits = 32;
+
+// The cache may be in a folder that holds the user's files too, so only these names are entries.
+bool IsHash(std::string_view text, size_t digits) {
+  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+bool IsStageName(std::string_view name) {
+  const size_t dash = name.find('-');
+  return dash != std::string::npos && IsHash(name.substr(dash + 1), kKeyDigits);
+}
+
+// Also of the temporary that a killed load left.
+bool IsCompiledName(std::string_view name) {
+  constexpr size_t kDigits = 16;
+  if (!IsHash(name.substr(0, kDigits), kDigits)) return false;
+  name.remove_prefix(kDigits);
+  return name == ".ingot" || name.starts_with(".ingot.ingot-tmp-");
+}
 
 // Empty if the folder is not there, or cannot be read.
 std::vector<fs::path> Contents(const fs::path& folder) {
@@ -145,7 +164,6 @@ StageCache::StageCache(const fs::path& root)
 
 StageEntry StageCache::Get(const std::string& model, const std::string& stage, const Json& key,
                            bool may_reuse, const std::function<Json(const fs::path&)>& make) const {
-  constexpr size_t kKeyDigits = 32;
   const fs::path folder =
       root_ / "stages" /
       (stage + "-" + Sha256(AsBytes(Pretty(key) + ToolchainStamp())).substr(0, kKeyDigits));
@@ -168,8 +186,12 @@ StageEntry StageCache::Get(const std::string& model, const std::string& stage, c
 
 std::vector<CachedItem> StageCache::Items() const {
   std::vector<CachedItem> items;
-  for (const fs::path& path : Contents(root_ / "stages")) items.push_back(ItemAt(path, true));
-  for (const fs::path& path : Contents(root_ / "compiled")) items.push_back(ItemAt(path, false));
+  for (const fs::path& path : Contents(root_ / "stages")) {
+    if (IsStageName(path.filename().string())) items.push_back(ItemAt(path, true));
+  }
+  for (const fs::path& path : Contents(root_ / "compiled")) {
+    if (IsCompiledName(path.filename().string())) items.push_back(ItemAt(path, false));
+  }
   std::ranges::stable_sort(items, {}, &CachedItem::last_use);
   return items;
 }

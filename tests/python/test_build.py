@@ -153,6 +153,47 @@ def test_the_users_files_are_spared(tmp_path):
     assert "never changed" in complaint("optimize", model, "-o", model, "--overwrite", code=2)
 
 
+def test_a_file_that_mentions_ingot_is_not_ingots(tmp_path):
+    model, page = layers(tmp_path / "source.onnx"), tmp_path / "notes.html"
+    page.write_text("<h1>My ingot notes</h1>")
+    assert "--overwrite" in complaint("build", model, "-o", tmp_path, "--report", page, code=2)
+    assert page.read_text() == "<h1>My ingot notes</h1>"
+    flags = ["--precision", "int8", "--calibration-data", "random", "-o", tmp_path / "out"]
+    for _ in range(2):
+        written = ["--report", tmp_path / "a.html", "--calibration-save", tmp_path / "a.json"]
+        report("build", model, *flags, *written)
+
+
+def test_edits_to_a_built_folder_are_kept(bert, tmp_path):
+    report("build", bert, "-o", out := tmp_path / "out")
+    config = out / "build_config.json"
+    config.write_text('{"precision": "fp16"}')
+    assert "was changed" in complaint("build", bert, "-o", out, code=2)
+    assert report("build", bert, "-o", out, "-c", config)["precision"] == "fp16"
+    (out / "config.json").write_text(edited := (bert / "config.json").read_text() + "\n")
+    assert "was changed" in complaint("build", bert, "-o", out, "--rebuild", code=2)
+    report("build", layers(tmp_path / "bare.onnx"), "-o", out)
+    assert (out / "config.json").read_text() == edited
+    assert not (out / "tokenizer.json").exists()
+    layers(out / "model.onnx", seed=1)
+    assert "was changed" in complaint("build", tmp_path / "bare.onnx", "-o", out, code=2)
+
+
+@pytest.mark.parametrize("action", [["clear"], ["prune", "--max-size", "1"]])
+def test_the_cache_removes_only_its_entries(action, bert, tmp_path):
+    for name in ["stages/first-draft/notes.txt", "compiled/mine.ingot"]:
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text("mine")
+    report("build", bert, "-o", tmp_path / "stages/out", "--no-cache")
+    before = contents(tmp_path)
+    here = {"INGOT_CACHE": str(tmp_path)}
+    report("build", bert, "-o", tmp_path / "stages/out", environment=here)
+    assert run("run", bert, "--text", "a dog", environment=here).returncode == 0
+    assert len(list((tmp_path / "compiled").iterdir())) == 2
+    report("cache", *action, environment=here)
+    assert set(contents(tmp_path)) == set(before)
+
+
 @pytest.mark.parametrize("precision", ["fp32", "dynamic", "int8"])
 def test_every_way_gives_the_same_bytes(precision, bert, tmp_path):
     ranges = tmp_path / "ranges.json"
