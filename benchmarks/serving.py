@@ -27,7 +27,8 @@ MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 EXPORT = "Xenova/all-MiniLM-L6-v2"
 CLIENTS = 32
 ROUNDS = 3
-INFINITY_BATCH = 32
+# Half of the clients, so that it fills one batch while it runs another. 8 and 32 are slower.
+INFINITY_BATCH = 16
 # The engine, and the ONNX file if it takes one.
 INFINITY = {
     "infinity PyTorch fp32": ("torch", None),
@@ -113,8 +114,8 @@ def _serving(command: Sequence[str | Path], **variables: str) -> Iterator[int]:
             server.wait()
 
 
-def ours() -> AbstractContextManager[int]:
-    return _serving(["ingot", "serve", f"m={MODEL}"])
+def ours(compute: str = "auto") -> AbstractContextManager[int]:
+    return _serving(["ingot", "serve", f"m={MODEL}", "--compute", compute])
 
 
 def _infinity_program() -> Path:
@@ -176,6 +177,9 @@ def run() -> None:
         for _ in range(ROUNDS):
             rows["ingot library"].append(_library(model, texts, queries))
             measure("ingot serve", port, texts, queries)
+    with ours("int8") as port:
+        for _ in range(ROUNDS):
+            measure("ingot serve int8", port, texts, queries)
     for name, settings in INFINITY.items():
         with infinity(*settings) as port:
             for _ in range(ROUNDS):

@@ -2,14 +2,16 @@
 
 import json
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import tiny_filter
 import tiny_models
 from comparisons import assert_ranked, by_label
-from served import Server, wait_until
+from served import Server, receive, wait_until
 from served_models import TEXTS
 
 TOLERANCE = 5e-5
@@ -130,6 +132,19 @@ def test_redaction(server):
     assert reply["detected_entity_groups"] == list(groups)
     assert (reply["hf_runtime"], reply["runtime"]) == ("pt", "transformers")
     assert not {"model", "model_revision", "model_version"} & set(reply)
+
+
+def test_the_privacy_filter_redacts_as_the_command_does(tmp_path):
+    tiny_filter.save(tmp_path)
+    texts = [tiny_filter.SAMPLE * 100, *(tiny_filter.SAMPLE[:end] for end in range(20, 100, 10))]
+    with Server(tmp_path) as server:
+        replies = [receive(each) for each in [server.send("/predict", {"text": t}) for t in texts]]
+        ids = tiny_filter.tokenizer()(tiny_filter.SAMPLE).input_ids
+        assert server.ok("/decode", {"ids": ids}) == [tiny_filter.SAMPLE]
+    command = ["ingot", "redact", "-q", "--model", tmp_path, "--placeholder", "mask"]
+    for text, reply in zip(texts, replies, strict=True):
+        expected = subprocess.check_output(command, input=text.encode()).decode()
+        assert reply.body["censored_text"] == expected != text
 
 
 def test_a_long_document_lets_shorter_ones_by_and_ends_with_its_client(server):
