@@ -29,12 +29,8 @@ CLIENTS = 32
 ROUNDS = 3
 # Half of the clients, so that it fills one batch while it runs another. 8 and 32 are slower.
 INFINITY_BATCH = 16
-# The engine, and the ONNX file if it takes one.
-INFINITY = {
-    "infinity PyTorch fp32": ("torch", None),
-    "infinity ONNX fp32": ("optimum", "model.onnx"),
-    "infinity ONNX int8": ("optimum", "model_quantized.onnx"),
-}
+# Its ONNX Runtime engine, with each file. Its PyTorch engine is slower.
+INFINITY = {"infinity fp32": "model.onnx", "infinity int8": "model_quantized.onnx"}
 
 
 def _request(text: str) -> bytes:
@@ -132,16 +128,15 @@ def _infinity_program() -> Path:
 
 
 @contextmanager
-def infinity(engine: str, graph: str | None) -> Iterator[int]:
+def infinity(graph: str) -> Iterator[int]:
     with tempfile.TemporaryDirectory() as home:
         # Of several ONNX files it would choose for itself, so its folder gets only one.
         folder = Path(home, "model")
-        files = snapshot_download(MODEL, allow_patterns=["*.json", "model.safetensors"])
+        files = snapshot_download(MODEL, allow_patterns=["*.json"])
         shutil.copytree(files, folder, ignore=shutil.ignore_patterns("onnx", "openvino"))
-        if graph:
-            shutil.copy(hf_hub_download(EXPORT, f"onnx/{graph}"), folder)
+        shutil.copy(hf_hub_download(EXPORT, f"onnx/{graph}"), folder)
         command: list[str | Path] = [_infinity_program(), "v2", "--model-id", folder]
-        command += ["--served-model-name", "m", "--engine", engine, "--device", "cpu"]
+        command += ["--served-model-name", "m", "--engine", "optimum", "--device", "cpu"]
         command += ["--pooling-method", "mean", "--batch-size", str(INFINITY_BATCH)]
         command += ["--no-bettertransformer", "--no-model-warmup", "--log-level", "error"]
         private = {"HF_HOME": home, "INFINITY_HOME": home, "HF_HUB_OFFLINE": "1"}
@@ -180,8 +175,8 @@ def run() -> None:
     with ours("int8") as port:
         for _ in range(ROUNDS):
             measure("ingot serve int8", port, texts, queries)
-    for name, settings in INFINITY.items():
-        with infinity(*settings) as port:
+    for name, graph in INFINITY.items():
+        with infinity(graph) as port:
             for _ in range(ROUNDS):
                 measure(name, port, texts[::step], queries[::step])
 

@@ -135,12 +135,12 @@ def test_redaction(server):
 
 
 def test_the_privacy_filter_redacts_as_the_command_does(tmp_path):
-    tiny_filter.save(tmp_path)
+    _, words = tiny_filter.save(tmp_path)
     texts = [tiny_filter.SAMPLE * 100, *(tiny_filter.SAMPLE[:end] for end in range(20, 100, 10))]
     with Server(tmp_path) as server:
         replies = [receive(each) for each in [server.send("/predict", {"text": t}) for t in texts]]
-        ids = tiny_filter.tokenizer()(tiny_filter.SAMPLE).input_ids
-        assert server.ok("/decode", {"ids": ids}) == [tiny_filter.SAMPLE]
+        ids = words(tiny_filter.SAMPLE).input_ids
+        assert server.ok("/decode", {"ids": ids}) == [words.decode(ids, skip_special_tokens=True)]
     command = ["ingot", "redact", "-q", "--model", tmp_path, "--placeholder", "mask"]
     for text, reply in zip(texts, replies, strict=True):
         expected = subprocess.check_output(command, input=text.encode()).decode()
