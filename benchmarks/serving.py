@@ -27,7 +27,7 @@ MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 EXPORT = "Xenova/all-MiniLM-L6-v2"
 CLIENTS = 32
 ROUNDS = 3
-# Half of the clients, so that it fills one batch while it runs another. 8 and 32 are slower.
+# Half of the clients, so that it can fill one batch while it runs another.
 INFINITY_BATCH = 16
 # Its ONNX Runtime engine, with each file. Its PyTorch engine is slower.
 INFINITY = {"infinity fp32": "model.onnx", "infinity int8": "model_quantized.onnx"}
