@@ -104,6 +104,10 @@ Report Compare(const Request& request) {
 
   std::vector<OutputDifference> outputs =
       CompareOutputs(*threads, reference.graph, candidate.graph, feeds);
+  for (const Graph::Port& output : reference.graph.outputs) {
+    if (std::ranges::count(outputs, output.name, &OutputDifference::name) > 0) continue;
+    request.notify(fmt::format("warning: the candidate has no output {:?}", output.name));
+  }
   std::ranges::stable_sort(outputs, {}, [](const OutputDifference& output) {
     return std::max(-HUGE_VAL, output.Of(&Difference::Sqnr).mean);
   });

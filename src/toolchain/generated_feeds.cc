@@ -36,14 +36,19 @@ std::optional<int64_t> TableRows(const Graph& graph, ValueId input) {
   return rows;
 }
 
-std::optional<std::pair<double, double>> RangeOf(const OnnxModel& model, size_t index,
-                                                 const Json& settings) {
-  const TensorInfo& input = model.inputs[index];
+std::optional<std::pair<double, double>> GivenRange(const TensorInfo& input, const Json& settings) {
   for (const Json& tensor : Find<Json>(settings, "input_tensors").value_or(Json::array())) {
     if (tensor["name"] == input.name && tensor.contains("value_range")) {
       return tensor["value_range"].get<std::pair<double, double>>();
     }
   }
+  return std::nullopt;
+}
+
+std::optional<std::pair<double, double>> RangeOf(const OnnxModel& model, size_t index,
+                                                 const Json& settings) {
+  const TensorInfo& input = model.inputs[index];
+  if (const auto given = GivenRange(input, settings)) return given;
   if (input.name.find("mask") != std::string::npos) return std::pair(1, 1);
   if (IsFloating(input.dtype)) return std::nullopt;
   if (const auto rows = TableRows(model.graph, model.graph.inputs[index].value))
@@ -80,6 +85,40 @@ std::vector<int64_t> ShapeOf(const TensorInfo& input, const Generation& generati
   return shape;
 }
 
+// Some inputs describe others: a decoder's mask spans its cache and its new tokens, and a list of
+// lengths says how much of each row counts.
+void Reconcile(const std::vector<TensorInfo>& inputs, const Generation& generation,
+               std::vector<Recipe>& recipes) {
+  const auto is_named = [&](size_t i, std::string_view part) {
+    return inputs[i].name.find(part) != std::string::npos;
+  };
+  std::optional<int64_t> length;
+  std::optional<int64_t> past;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::vector<int64_t>& shape = recipes[i].shape;
+    if (is_named(i, "past") && shape.size() > 2) {
+      past = past.value_or(shape.end()[-2]);
+    } else if (!is_named(i, "mask") && shape.size() == 2) {
+      length = length.value_or(shape[1]);
+    }
+  }
+  for (size_t i = 0; i < inputs.size() && length; ++i) {
+    Recipe& recipe = recipes[i];
+    if (is_named(i, "length") && recipe.shape.size() == 1 && !IsFloating(recipe.dtype) &&
+        !GivenRange(inputs[i], generation.settings))
+      recipe.range = std::pair(*length, *length);
+    if (!past || !is_named(i, "mask") || recipe.shape.size() != 2) continue;
+    const TensorInfo::Size& axis = inputs[i].shape->back();
+    const auto has_axis = [&](const TensorInfo& input) {
+      return std::ranges::count(*input.shape, axis) > 0;
+    };
+    if (const auto* name = std::get_if<std::string>(&axis);
+        name != nullptr && !generation.sizes.contains(*name) &&
+        std::ranges::count_if(inputs, has_axis) == 1)
+      recipe.shape[1] = *past + *length;
+  }
+}
+
 // The standard's distributions differ between libraries, so these are spelled out.
 Tensor Generate(const Recipe& recipe, std::mt19937_64& chance) {
   const auto uniform = [&] { return static_cast<double>(chance() >> 11) * 0x1p-53; };
@@ -111,6 +150,7 @@ Feeds GeneratedFeeds(const OnnxModel& model, const Generation& generation) {
     recipes.push_back({model.inputs[i].dtype, ShapeOf(model.inputs[i], generation),
                        RangeOf(model, i, generation.settings)});
   }
+  Reconcile(model.inputs, generation, recipes);
   return {kGeneratedOrigin, generation.count, [recipes, seed = generation.seed](size_t index) {
             std::mt19937_64 chance(seed * 1'000'003 + index);
             Feed feed;

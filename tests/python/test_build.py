@@ -305,6 +305,29 @@ def test_perf(tmp_path):
     assert report("perf", fixed)["models"][0]["measurements"][0]["batch"] == 2
 
 
+def parsed(path, text):
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {text}'), path)
+    return path
+
+
+def test_a_generated_mask_spans_the_cache_and_the_new_tokens(tmp_path):
+    text = """g (float[b, n] x, float[b, total] mask, float[b, p, 1] past) => (float[b, total] y)
+        { old = Flatten(past) all = Concat<axis = 1>(old, x) y = Mul(all, mask) }"""
+    build = report("build", parsed(tmp_path / "decoder.onnx", text), "-o", tmp_path / "out")
+    assert statuses(build)["optimize"] == "completed"
+
+
+def test_generated_lengths_are_full(tmp_path):
+    inputs = "g (float[b, 7] x, int64[b] lengths) => (float[b] y"
+    first = parsed(
+        tmp_path / "a.onnx", inputs + ", float[b, 7] z) { y = Cast<to = 1>(lengths) z = Neg(x) }"
+    )
+    second = parsed(tmp_path / "b.onnx", inputs + ") { y = Constant<value = float[1] {7}>() }")
+    done = run("compare", first, second, "--max-error", "0.1")
+    assert done.returncode == 0
+    assert 'the candidate has no output "z"' in done.stderr
+
+
 def test_compare_by_hand(tmp_path):
     def times(*factors):
         path = tmp_path / f"{factors}.onnx"
