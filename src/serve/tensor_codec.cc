@@ -28,7 +28,7 @@ constexpr Type kTypes[] = {
 template <class Work>
 auto WithType(DType dtype, const Work& work) {
   switch (dtype) {
-    case DType::kBool:
+    case DType::kBool:  // NOLINT(bugprone-branch-clone): the types differ.
       return work(bool());
     case DType::kUint8:
       return work(uint8_t());
