@@ -169,12 +169,11 @@ size_t AttendSome(const Heads& head, FloatProducts& products, Range queries) {
 size_t AttendSome(const Heads& head, Int16Products& products, Range queries) {
   queries.count = std::min(queries.count, kTileVectors * kLanes);
   const size_t vectors = DivideUp(queries.count, kLanes);
-  const auto attend = vectors == 1   ? &AttendQueries<1, Int16Products>
-                      : vectors == 2 ? &AttendQueries<2, Int16Products>
-                      : vectors == 3
-                          ? &AttendQueries<std::min<size_t>(3, kTileVectors), Int16Products>
-                          : &AttendQueries<kTileVectors, Int16Products>;
-  attend(head, products, queries);
+  constexpr std::array kByVectors{&AttendQueries<1, Int16Products>,
+                                  &AttendQueries<2, Int16Products>,
+                                  &AttendQueries<std::min<size_t>(3, kTileVectors), Int16Products>,
+                                  &AttendQueries<kTileVectors, Int16Products>};
+  kByVectors[vectors - 1](head, products, queries);
   return queries.count;
 }
 

@@ -77,7 +77,8 @@ Table OperatorTimes(Threads& threads, const Plan& plan, const std::vector<Feed>&
   constexpr size_t kFewestRuns = 16;
   Profile profile;
   const size_t count = std::max(kFewestRuns, feeds.size());
-  for (size_t i = 0; i < count; ++i) RunOnce(threads, plan, feeds[i % feeds.size()], profile.Observer(plan));
+  for (size_t i = 0; i < count; ++i)
+    RunOnce(threads, plan, feeds[i % feeds.size()], profile.Observer(plan));
   const auto rows = profile.Rows();
   const auto runs = static_cast<double>(count);
   double seconds = 0;
