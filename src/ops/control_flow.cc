@@ -95,6 +95,12 @@ struct Loop : Repeater {
   static size_t Variables(const Graph& graph, Inputs in) {
     return std::max(in.size() - graph.captures, size_t{2}) - 2;
   }
+  // Of the turn's number or the condition: a scalar, unless the body declares a vector.
+  static std::vector<int64_t> ShapeOf(const Graph& graph, size_t input) {
+    const bool is_vector =
+        input < graph.inputs.size() && graph.values[graph.inputs[input].value].rank() == 1;
+    return std::vector<int64_t>(is_vector ? 1 : 0, 1);
+  }
   void Infer(Inputs in, Outputs out) const {
     const size_t variables = Variables(*body.graph, in);
     body.Require(2 + variables + body.graph->captures, 1 + std::max(variables, out.size()));
@@ -110,14 +116,19 @@ struct Loop : Repeater {
     if (in.Find(0) != nullptr) Agreed(Count(in[0].shape), 1, "the size of the trip count and 1");
     const int64_t turns = in.Find(0) != nullptr ? IntsOf(in[0])[0] : INT64_MAX;
     const bool has_condition = in.Find(1) != nullptr;
-    Tensors inputs{Tensor(), Scalar(DType::kBool, !has_condition || IsTrue(in[1]) ? 1 : 0)};
+    const auto condition = [&](bool holds) {
+      Tensor flag(DType::kBool, ShapeOf(*body.graph, 1));
+      *Operand::Of(flag).as<bool>() = holds;
+      return flag;
+    };
+    Tensors inputs{Tensor(), condition(!has_condition || IsTrue(in[1]))};
     AppendViews(in, 2, in.size(), inputs);
     std::vector<Tensors> scans(body.graph->outputs.size() - 1 - variables);
     for (int64_t turn = 0; turn < turns && IsTrue(Operand::Of(inputs[1])); ++turn) {
       if (turn == kMostTurns) throw RunError("a loop may take at most {} turns", kMostTurns);
-      inputs[0] = MakeTensor<int64_t>({}, {&turn, 1});
+      inputs[0] = MakeTensor<int64_t>(ShapeOf(*body.graph, 0), {&turn, 1});
       const Tensors results = body.run(threads, inputs);
-      inputs[1] = Scalar(DType::kBool, IsTrue(Operand::Of(results[0])) ? 1 : 0);
+      inputs[1] = condition(IsTrue(Operand::Of(results[0])));
       std::copy_n(results.begin() + 1, variables, inputs.begin() + 2);
       for (size_t i = 0; i < scans.size(); ++i) scans[i].push_back(results[1 + variables + i]);
     }
@@ -270,6 +281,9 @@ BodyInputs InputsOfBody(const Node& node, const Graph& body, Inputs in) {
   const size_t given = in.size() - body.captures;
   if (node.type == "Loop") {
     inputs = {{{DType::kInt64}, {DType::kBool}}, Loop::Variables(body, in), 2, 1};
+    for (size_t i = 0; i < 2; ++i) {
+      if (!Loop::ShapeOf(body, i).empty()) inputs.types[i].shape = {1};
+    }
     for (size_t i = 2; i < given; ++i) inputs.types.push_back(Loose(in[i]));
   } else if (node.type == "Scan") {
     const Scan scan(node);

@@ -35,6 +35,11 @@ GRAPHS = {
           d = Less(i, n) u = Identity(i)
           t = If(d) <then_branch = p () => (float[a, 4] r) { r = MatMul(s, w) },
                      else_branch = q () => (float[a, 4] r) { r = Sub(s, x) }> }>""",
+    "the turn and the condition are declared as vectors": """
+        go = Equal(first, first) flat = Flatten<axis = 0>(x) row = Squeeze(flat, first)
+        y, all = Loop(n, go, row) <body = b (int64[1] i, bool[1] c, float[a] s) => (bool[1] d,
+          float[b] t, float[1] u) {
+          d = Identity(c) f = Cast<to = 1>(i) t = Concat<axis = 0>(s, f) u = Cast<to = 1>(c) }>""",
     "a sequence is built and joined": """
         none = SequenceEmpty() start = SequenceInsert(none, x)
         items = Loop(n, , start) <body = b (int64 i, bool c, seq(float[a, 4]) s) => (bool d,
