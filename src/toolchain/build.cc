@@ -88,7 +88,10 @@ class Builder {
     }
     if (source_.task()) RequireNoStrangers();
     if (const auto saved = Find<std::string>(config_["quant"], "calibration_save_path")) {
-      RequireWritable(*saved, QuantizeInputs(source_, config_), request_.overwrite);
+      Paths inputs = QuantizeInputs(source_, config_);
+      inputs.push_back(request_.config_file);
+      std::ranges::copy(inputs_, std::back_inserter(inputs));
+      RequireWritableBeside(*saved, folder_.path() / kModelFile, inputs, request_.overwrite);
     }
   }
 

@@ -78,7 +78,7 @@ void RequireApart(const std::vector<fs::path>& inputs, const fs::path& path) {
     const bool is_its_data = file.filename().string().starts_with(path.filename().string() + ".");
     if (std::error_code error;
         fs::equivalent(file, is_its_data ? path.parent_path() / file.filename() : path, error)) {
-      throw UsageError("{} is part of the model, which is never changed", file.string());
+      throw UsageError("{} is an input, which is never changed", file.string());
     }
   }
 }
@@ -87,6 +87,16 @@ void RequireWritable(const fs::path& path, const std::vector<fs::path>& inputs, 
   RequireApart(inputs, path);
   if (!overwrite) RequireOurs(path);
   const FileWriter trial(path);
+}
+
+void RequireWritableBeside(const fs::path& path, const fs::path& output,
+                           const std::vector<fs::path>& inputs, bool overwrite) {
+  const auto resolved = [](const fs::path& file) {
+    std::error_code ignored;
+    return fs::weakly_canonical(fs::absolute(file), ignored);
+  };
+  if (resolved(path) == resolved(output)) throw UsageError("{} is the output", path.string());
+  RequireWritable(path, inputs, overwrite);
 }
 
 std::optional<uint64_t> FreeBytes(fs::path path) {

@@ -26,6 +26,10 @@ void RequireApart(const std::vector<std::filesystem::path>& inputs,
 void RequireWritable(const std::filesystem::path& path,
                      const std::vector<std::filesystem::path>& inputs, bool overwrite);
 
+// As RequireWritable(), for a file that is written beside `output`, and must not be that.
+void RequireWritableBeside(const std::filesystem::path& path, const std::filesystem::path& output,
+                           const std::vector<std::filesystem::path>& inputs, bool overwrite);
+
 // On the file system that `path` is on, or would be.
 std::optional<uint64_t> FreeBytes(std::filesystem::path path);
 

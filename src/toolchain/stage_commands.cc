@@ -97,7 +97,14 @@ Report QuantizeFile(const Request& request) {
     throw DataError("{} is quantised already, as {}", source.name(), PrecisionOf(model.graph));
   RequireOutput(request, model);
   const auto saved = Find<std::string>(quant, "calibration_save_path");
-  if (saved) RequireWritable(*saved, QuantizeInputs(context, config), request.overwrite);
+  if (saved) {
+    Paths inputs = QuantizeInputs(context, config);
+    inputs.push_back(request.config_file);
+    std::ranges::copy(model.files, std::back_inserter(inputs));
+    for (const std::string& name : context.Companions())
+      inputs.push_back(context.files().Get(name));
+    RequireWritableBeside(*saved, request.output, inputs, request.overwrite);
+  }
   Ranges ranges;
   Report report{QuantizeStage(model, context, config, request.notify, ranges)};
   report.tables = QuantizeTables(report.data);

@@ -164,6 +164,17 @@ def test_a_file_that_mentions_ingot_is_not_ingots(tmp_path):
         report("build", model, *flags, *written)
 
 
+@pytest.mark.parametrize(("command", "output"), [("build", "."), ("quantize", "model.onnx")])
+def test_saved_ranges_replace_no_input_and_not_the_output(command, output, tmp_path):
+    model = layers(tmp_path / "source.onnx", save_as_external_data=True, location="weights.bin")
+    config = write_config(tmp_path, {"precision": "int8", "quant": {"calibration_data": "random"}})
+    before = contents(tmp_path)
+    for name in [*before, "model.onnx"]:
+        flags = ["-o", tmp_path / output, "--overwrite", "--calibration-save", tmp_path / name]
+        assert name in complaint(command, model, "-c", config, *flags, code=2)
+    assert contents(tmp_path) == before
+
+
 def test_edits_to_a_built_folder_are_kept(bert, tmp_path):
     report("build", bert, "-o", out := tmp_path / "out")
     config = out / "build_config.json"
