@@ -193,7 +193,21 @@ void AttendWith(const Heads& heads) {
   }
 }
 
-void Attend(const Heads& heads) {
+// Padding at the end gets weights of exactly 0, as long as every query sees the first key.
+size_t KeysBeforePadding(const Heads& heads) {
+  constexpr float kHiding = -1e30f;
+  const float* const bias = heads.bias.data;
+  size_t count = heads.key_count;
+  if (bias == nullptr || heads.bias.stride != 0 || heads.bias_head_stride != 0 || count == 0 ||
+      heads.band.before != Band::kUnlimited || bias[0] != 0) {
+    return count;
+  }
+  while (bias[count - 1] < kHiding) --count;
+  return count;
+}
+
+void Attend(Heads heads) {
+  heads.key_count = KeysBeforePadding(heads);
   // With fewer, rounding the keys and padding the last tile cost more than int16 saves.
   constexpr size_t kLeastQueriesToRound = 96;
   const bool rounds =

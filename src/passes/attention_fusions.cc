@@ -158,6 +158,25 @@ Replacement FuseAttention(Rewriter& graph, const Node& node) {
   return {SplitHeads(graph, joined, settings.heads, settings.value_size)};
 }
 
+// Exports stretch a mask of keys over all queries, by an And with a column that is all true.
+// Attention broadcasts by itself, and is faster on the one row.
+Replacement UnstretchMask(Rewriter& graph, const Node& node) {
+  static const Pattern kMask;
+  static const Pattern kSeen = Pattern::Scalar();
+  static const Pattern kHidden = Pattern::Scalar();
+  static const Pattern kTrue =
+      Pattern::Where([](const Value& v) { return v.bounds.IsFilledWith(1); });
+  static const Pattern kBias =
+      Pattern::Op("Where", {Pattern::Op("And", {kTrue, kMask}), kSeen, kHidden});
+  const auto m = graph[node.outputs[0]].known() && node.input(3) != kNoValue
+                     ? Match::Of(graph, kBias, node.input(3))
+                     : std::nullopt;
+  if (!m) return {};
+  std::vector<ValueId> inputs = node.inputs;
+  inputs[3] = graph.Emit("Where", {(*m)[kMask], (*m)[kSeen], (*m)[kHidden]});
+  return {graph.Emit(node.type, inputs, node.attributes)};
+}
+
 // A bias that only hides the keys outside a band becomes that band. Every query then sees its own
 // key, so none is blind.
 Replacement BiasToBand(Rewriter& graph, const Node& node) {
@@ -264,6 +283,7 @@ Rules AttentionFusions() {
   return {{"attention", {"MatMul"}, FuseAttention},
           {"band", {"ingot.Attention"}, BiasToBand},
           {"masked-band", {"ingot.Attention"}, BiasToMaskedBand},
+          {"unstretched-mask", {"ingot.Attention"}, UnstretchMask},
           {"shared-key-heads", {"ingot.Attention"}, ShareKeyHeads},
           FuseRotary()};
 }

@@ -144,10 +144,16 @@ class RandomFormulas(RandomGraph):
         gap = self.op(self.usually("Sub", "Add"), self.op("Unsqueeze", places, [1]), places)
         near = self.op("LessOrEqual", self.op("Abs", gap), self.pick([1, 2]))
         keys = self.op("Where", self.op("Unsqueeze", self.op("Less", "i", 1), [1, 2]), 0.0, -5.0)
+        if self.chance.random() < 0.3:
+            queries = self.op(
+                "GreaterOrEqual", self.op("Unsqueeze", places, [1]), self.usually(0, 1)
+            )
+            seen = self.either_way("And", queries, self.op("Equal", self.op("Cast", keys, to=7), 0))
+            return self.op("Where", seen, 0.0, -3e38)
         return self.op("Where", near, self.pick([0.0, keys]), self.usually(-np.inf, -3.0))
 
     def formula_attention(self, x, shape):
-        form = self.pick(["plain", "rotary", "shared", "cached", "stacked", "banded"])
+        form = self.pick(["plain", "rotary", "shared", "cached", "stacked", "masked", "masked"])
         q, k, v = self.heads(x), self.keys(x, form), self.keys(x, form)
         if form == "rotary":
             q, k = self.rotated(q), self.rotated(k)
@@ -158,7 +164,7 @@ class RandomFormulas(RandomGraph):
             q,
             self.op("Transpose", k, perm=[0, 2, 1] if form == "stacked" else [0, 1, 3, 2]),
         )
-        if form == "banded":
+        if form == "masked":
             scores = self.op("Add", scores, self.bias(x))
         y = self.op("MatMul", self.op("Softmax", scores, axis=self.usually(-1, -2)), v)
         return self.joined(self.op("Reshape", y, self.shape_of(x, "0", 2, "1", 4)))

@@ -259,3 +259,13 @@ def test_a_band_is_split_from_a_padding_mask(name):
     assert "Attention" in plan
     assert ("after=1, before=1" in plan) == is_split
     assert ("Abs" not in plan) == is_split
+
+
+@pytest.mark.parametrize(("least", "is_one_row"), [(0, True), (1, False)])
+def test_a_mask_of_keys_is_not_stretched_over_the_queries(least, is_one_row):
+    """The items of the batch keep their first 0, 2 and 4 keys."""
+    body = f"""n6 = Mul(n5, 2) first = Less(r, n6) kept = Unsqueeze(first, [1, 2])
+        asks = GreaterOrEqual(i, {least}) ok = And(asks, kept) m = Where(ok, 0.0, -3e38) """
+    model = onnx.load_from_string(build(attention(PADDING + body + WITHOUT_SINKS)))
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "length"
+    assert ("And" not in plan_after_comparing(model.SerializeToString())) == is_one_row
