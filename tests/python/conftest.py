@@ -2,6 +2,9 @@ import os
 
 import pytest
 
+# It needs its environment's libstdc++, and a wheel imported first would load the system's.
+import torch  # noqa: F401
+
 from mock_hub import hub  # noqa: F401
 
 
