@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/convolution.h"
+#include "ops/elementwise.h"
 #include "ops/products.h"
 #include "passes/pattern.h"
 #include "passes/rules.h"
@@ -26,8 +27,7 @@ ValueId WithActivation(Rewriter& graph, const Node& conv, const std::string& nam
 Replacement FuseActivation(Rewriter& graph, const Node& node) {
   const Node* conv = Absorbable(graph, node.input(0));
   if (conv == nullptr || conv->attributes.contains("activation")) return {};
-  const bool is_tanh = node.Text("approximate", "none") == "tanh";
-  return {WithActivation(graph, *conv, is_tanh ? "GeluTanh" : node.type)};
+  return {WithActivation(graph, *conv, StepName(node))};
 }
 
 // Clip(x, 0, 6) comes as a Max and then a Min.

@@ -7,6 +7,7 @@
 #include "ops/attention.h"
 #include "ops/experts.h"
 #include "ops/products.h"
+#include "passes/plus.h"
 
 namespace ingot {
 namespace {
@@ -15,11 +16,6 @@ using Ints = std::vector<int64_t>;
 
 ValueId Scaled(Definer& out, ValueId x, double factor) {
   return factor == 1 ? x : out.Emit("Mul", {x, out.Float(static_cast<float>(factor))});
-}
-
-ValueId Plus(Definer& out, ValueId x, ValueId term) {
-  if (x == kNoValue) return term;
-  return term == kNoValue ? x : out.Emit("Add", {x, term});
 }
 
 ValueId Reshaped(Definer& out, ValueId x, const Ints& shape) {

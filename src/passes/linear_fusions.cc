@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ops/attention.h"
+#include "ops/elementwise.h"
 #include "ops/products.h"
 #include "passes/rules.h"
 
@@ -57,8 +58,7 @@ Replacement FuseBias(Rewriter& graph, const Node& node) {
 Replacement FuseActivation(Rewriter& graph, const Node& node) {
   const Node* linear = Affine(graph, node.input(0));
   if (linear == nullptr) return {};
-  const std::string name = node.Text("approximate", "none") == "tanh" ? "GeluTanh" : node.type;
-  return {graph.Emit(linear->type, linear->inputs, {{"activation", name}})};
+  return {graph.Emit(linear->type, linear->inputs, {{"activation", StepName(node)}})};
 }
 
 Replacement FuseFactorOrResidual(Rewriter& graph, const Node& node) {

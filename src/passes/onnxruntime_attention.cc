@@ -4,6 +4,7 @@
 
 #include "ops/attention.h"
 #include "passes/heads.h"
+#include "passes/plus.h"
 #include "passes/rules.h"
 
 namespace ingot {
@@ -20,10 +21,6 @@ ValueId UpTo(Rewriter& graph, ValueId count) {
 ValueId Columns(Rewriter& graph, ValueId x, int64_t first, int64_t count) {
   return graph.Emit("Slice",
                     {x, graph.Ints({first}), graph.Ints({first + count}), graph.Ints({-1})});
-}
-
-ValueId Plus(Rewriter& graph, ValueId a, ValueId b) {
-  return a == kNoValue ? b : b == kNoValue ? a : graph.Emit("Add", {a, b});
 }
 
 ValueId BiasWhereNot(Rewriter& graph, ValueId visible, float penalty) {

@@ -4,6 +4,7 @@
 
 #include "graph/tensors.h"
 #include "ops/shapes.h"
+#include "passes/plus.h"
 #include "passes/rules.h"
 
 namespace ingot {
@@ -34,10 +35,6 @@ ValueId Scaled(Rewriter& graph, ValueId sums, ValueId first_scale, ValueId secon
   const auto floats = [&](ValueId x) { return CastTo(graph, x, DType::kFloat32); };
   return graph.Emit("Mul",
                     {floats(sums), graph.Emit("Mul", {floats(first_scale), floats(second_scale)})});
-}
-
-ValueId Plus(Rewriter& graph, ValueId x, ValueId bias) {
-  return bias == kNoValue ? x : graph.Emit("Add", {x, bias});
 }
 
 // `whole_bias` is int32, in the unit of the sums.

@@ -4,15 +4,15 @@ import math
 import random
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
-from random_graphs import reference
+from random_graphs import GrowingGraph, reference
 
 # The batch, then a size for each spatial axis that a graph has. A graph is grown on the first.
 SIZES = [(2, 9, 8, 5), (1, 12, 7, 4), (3, 8, 13, 6)]
 
 
-class RandomConvolutions:
+class RandomConvolutions(GrowingGraph):
     """Each step takes images, and is kept if ONNX Runtime can run it."""
 
     def __init__(self, seed, steps=7):
@@ -56,18 +56,7 @@ class RandomConvolutions:
         if not self.is_fixed:
             shape = ["n", self.channels, *"hwd"[: self.axes]]
         inputs = [helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)]
-        results = [helper.make_empty_tensor_value_info(name) for name in outputs or self.outputs]
-        graph = helper.make_graph(self.nodes, "g", inputs, results, self.constants)
-        opsets = [helper.make_opsetid("", 17)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
-
-    def name_of(self, value):
-        if isinstance(value, str):
-            return value
-        array = np.asarray(value)
-        array = array.astype(np.float32) if array.dtype.kind == "f" else array
-        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
-        return self.constants[-1].name
+        return self.serialised(inputs, outputs)
 
     def op(self, kind, *inputs, **attributes):
         name = f"v{len(self.nodes)}"

@@ -29,7 +29,25 @@ def reference(model):
     return onnxruntime.InferenceSession(model, options)
 
 
-class RandomGraph:
+class GrowingGraph:
+    """Nodes and constants, in the lists of those names."""
+
+    def serialised(self, inputs, outputs):
+        results = [helper.make_empty_tensor_value_info(name) for name in outputs or self.outputs]
+        graph = helper.make_graph(self.nodes, "g", inputs, results, self.constants)
+        opsets = [helper.make_opsetid("", 17)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+
+    def name_of(self, value):
+        if isinstance(value, str):
+            return value
+        array = np.asarray(value)
+        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+
+class RandomGraph(GrowingGraph):
     """Each step takes a value, and is kept if ONNX Runtime can run it."""
 
     sizes = SIZES
@@ -70,18 +88,7 @@ class RandomGraph:
             helper.make_tensor_value_info("z", TensorProto.FLOAT, ["n", 4, 8]),
             helper.make_tensor_value_info("i", TensorProto.INT64, ["n", "m"]),
         ]
-        results = [helper.make_empty_tensor_value_info(name) for name in outputs or self.outputs]
-        graph = helper.make_graph(self.nodes, "g", inputs, results, self.constants)
-        opsets = [helper.make_opsetid("", 17)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
-
-    def name_of(self, value):
-        if isinstance(value, str):
-            return value
-        array = np.asarray(value)
-        array = array.astype(np.float32) if array.dtype.kind == "f" else array
-        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
-        return self.constants[-1].name
+        return self.serialised(inputs, outputs)
 
     def op(self, kind, *inputs, parts=1, **attributes):
         names = [f"v{len(self.nodes)}_{part}" for part in range(parts)]
