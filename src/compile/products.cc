@@ -99,7 +99,8 @@ Tensor Product::Packed(Threads& threads, Compute compute) const {
                                     .channel_stride = 1,
                                     .bias = bias_.elements<float>().data(),
                                     .input_mean = mean_.empty() ? nullptr : mean_.data(),
-                                    .input_deviation = mean_.empty() ? nullptr : deviation_.data()};
+                                    .input_deviation = mean_.empty() ? nullptr : deviation_.data(),
+                                    .are_kept = true};
   const auto pack = [&](const auto& layout, const auto& packer) {
     Tensor packed(DType::kUint8, {static_cast<int64_t>(layout.bytes)});
     packer(threads, layout, plain, packed.mutable_data());

@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/sizes.h"
 #include "kernels/block_weights.h"
+#include "kernels/pairing.h"
 #include "kernels/rounding.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -32,7 +33,10 @@ struct Epilogue {
   size_t columns;
 };
 
-template <Activation kActivation, bool kInteger>
+// What a tile's sums are.
+enum class Sums { kFloats, kScaledFloats, kIntegers };
+
+template <Activation kActivation, Sums kSums>
 HWY_NOINLINE HWY_FLATTEN void Finish(const TileOperands& tile, size_t tile_columns,
                                      const Epilogue& epilogue) {
   const Epilogue e = epilogue;  // Copies, which no store below can alias.
@@ -49,12 +53,12 @@ HWY_NOINLINE HWY_FLATTEN void Finish(const TileOperands& tile, size_t tile_colum
     for (size_t r = 0, at = 0; r < e.rows; ++r, at += e.stride) {
       const float* const base = e.base + r * e.base_stride;
       each([&](Floats& x, size_t c) HWY_ATTR { x = Load(sums + r * tile_columns + c); });
-      if constexpr (kInteger) {
+      if constexpr (kSums != Sums::kFloats) {
         const Floats step =
             Splat(reinterpret_cast<const RowTrailer*>(trailers + r * row_stride)->step);
         each([&](Floats& x, size_t c) HWY_ATTR {
-          x = hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kInts, x)) * step, Load(e.steps + c),
-                         Load(base + c));
+          if constexpr (kSums == Sums::kIntegers) x = hn::ConvertTo(kFloats, hn::BitCast(kInts, x));
+          x = hn::MulAdd(x * step, Load(e.steps + c), Load(base + c));
         });
       } else {
         each([&](Floats& x, size_t c) HWY_ATTR { x += Load(base + c); });
@@ -108,9 +112,13 @@ struct PreparedRows {
   const std::byte* data;
   size_t stride;
   size_t segment_stride;
+  Sums sums = Sums::kFloats;
+  // Whether the weights are paired, but a row is such that only a plain tile can take it.
+  bool has_odd_row = false;
 };
 
-// The rows as tiles read them: rounded, or else gathered unless they already lie in order.
+// The rows as tiles read them: rounded or paired, or else gathered unless they already lie in
+// order.
 PreparedRows Prepare(const WeightLayout& layout, const Product& product, size_t first,
                      size_t rows) {
   // A source fills as many rows at once as the rounder takes, which then stay in the L1 cache.
@@ -128,20 +136,22 @@ PreparedRows Prepare(const WeightLayout& layout, const Product& product, size_t 
     return std::span(product.in + number * layout.channels, layout.channels);
   };
   const bool integer = layout.compute != Compute::kFp32;
-  if (!integer && product.row_numbers == nullptr && product.source == nullptr) {
+  const bool paired = IsPaired(layout, product.weights);
+  if (!integer && !paired && product.row_numbers == nullptr && product.source == nullptr) {
     return {std::as_bytes(row_at(0)).data(), layout.channels * sizeof(float), 0};
   }
   thread_local Buffer prepared_buffer;
   const size_t length = layout.segment_channels;
-  const size_t stride = layout.depth * kLaneBytes + kCacheLine;
+  const size_t stride = RoundUp(layout.depth * kLaneBytes, kCacheLine) + kCacheLine;
   std::byte* prepared = prepared_buffer.Reserve(layout.segments * rows * stride);
-  if (!integer && product.source != nullptr) {
+  if (!integer && !paired && product.source != nullptr) {
     (*product.source)(first, {reinterpret_cast<float*>(prepared), stride / sizeof(float), rows});
     return {prepared, stride, 0};
   }
   const auto* scale = reinterpret_cast<const float*>(product.weights);
   const auto* shift = reinterpret_cast<const float*>(product.weights + layout.shift_offset);
   Rounder rounder({layout.compute, length, scale, shift, layout.tiles->unsigned_rows});
+  bool has_odd_row = false;
   for (size_t r = 0; r < rows; ++r) {
     if (product.source != nullptr && r % kRowsAtOnce == 0) {
       rounder.Flush();
@@ -152,13 +162,15 @@ PreparedRows Prepare(const WeightLayout& layout, const Product& product, size_t 
          k += kCacheLine / sizeof(float)) {
       __builtin_prefetch(&row_at(r)[k], 0, 2);
     }
-    if (!integer) std::ranges::copy(std::as_bytes(row_at(r)), prepared + r * stride);
+    if (paired) has_odd_row |= !PairRow(row_at(r), product.weights, prepared + r * stride);
+    if (!integer && !paired) std::ranges::copy(std::as_bytes(row_at(r)), prepared + r * stride);
     for (size_t s = 0, k = 0; integer && s < layout.segments; ++s, k += length) {
       rounder.Add({row_at(r).subspan(k, std::min(length, layout.channels - k)), k,
                    prepared + (s * rows + r) * stride});
     }
   }
-  return {prepared, stride, rows * stride};
+  const Sums sums = integer ? Sums::kIntegers : paired ? Sums::kScaledFloats : Sums::kFloats;
+  return {prepared, stride, rows * stride, sums, has_odd_row};
 }
 
 // The steps of a panel that all tiles take before any goes on: as many as stay in the L1 cache.
@@ -182,17 +194,22 @@ class BlockProduct {
         rows_(rows),
         prepared_(Prepare(layout, product, first_row, rows)),
         slice_depth_(std::max<size_t>(SliceDepth(layout), 1)),
-        tiles_(DivideUp(rows, layout.tiles->rows)),
+        set_(prepared_.sums == Sums::kScaledFloats && !has_odd_row() ? *layout.tiles->paired
+                                                                     : *layout.tiles),
+        tiles_(DivideUp(rows, set_.rows)),
         stream_end_(product.weights + layout.panel_offset + end_panel * layout.panel_bytes) {
-    const bool integer = layout.compute != Compute::kFp32;
     WithActivation(product.activation, [&]<Activation kActivation>() HWY_ATTR {
-      finish_ = integer ? &Finish<kActivation, true> : &Finish<kActivation, false>;
+      finish_ =
+          std::array{&Finish<kActivation, Sums::kFloats>, &Finish<kActivation, Sums::kScaledFloats>,
+                     &Finish<kActivation, Sums::kIntegers>}[static_cast<size_t>(prepared_.sums)];
     });
     thread_local Buffer buffer;
     expanded_ = buffer.Reserve((slice_depth_ + 2 * rows) * layout.row_bytes);
     sums_ = expanded_ + slice_depth_ * layout.row_bytes;
     totals_ = reinterpret_cast<float*>(sums_ + rows * layout.row_bytes);
   }
+
+  bool has_odd_row() const { return prepared_.has_odd_row; }
 
   void MultiplyPanel(size_t index) const {
     const size_t column = index * layout_.tiles->columns;
@@ -232,6 +249,9 @@ class BlockProduct {
                       .prefetch_stride = std::min(
                           kCacheLine, DivideUp(layout_.segment_bytes,
                                                tiles_ * std::max<size_t>(layout_.depth, 1)))};
+    // The panel's starting sums are those of the identity.
+    static constexpr std::array<std::byte, kMostTileColumns * kLaneBytes> kZeros{};
+    if (done == 0 && has_odd_row()) tile.start = kZeros.data();
     if (tile.prefetch >= stream_end_) {
       tile.prefetch = product_.next_weights != nullptr
                           ? product_.next_weights + (tile.prefetch - stream_end_)
@@ -256,7 +276,7 @@ class BlockProduct {
     const size_t taller = rows_ % tiles_;
     const size_t columns = std::min(width, layout_.columns - column);
     const size_t stride = product_.out_stride != 0 ? product_.out_stride : layout_.columns;
-    const auto& tiles = layout_.tiles->For(columns);
+    const auto& tiles = set_.For(columns);
     TileOperands tile = OperandsOf(header, segment, done);
     for (size_t t = 0, row = 0; t < tiles_; ++t) {
       const size_t height = least_height + (t < taller ? 1 : 0);
@@ -292,9 +312,10 @@ class BlockProduct {
   size_t rows_;
   PreparedRows prepared_;
   size_t slice_depth_;
+  const TileSet& set_;
   size_t tiles_;
   const std::byte* stream_end_;
-  decltype(&Finish<Activation::kNone, false>) finish_ = nullptr;
+  decltype(&Finish<Activation::kNone, Sums::kFloats>) finish_ = nullptr;
   std::byte* expanded_;
   std::byte* sums_;
   float* totals_;
@@ -303,6 +324,12 @@ class BlockProduct {
 void MultiplyBlock(const WeightLayout& layout, const Product& product, size_t first_row,
                    size_t rows, size_t first_panel, size_t end_panel) {
   const BlockProduct block(layout, product, first_row, rows, end_panel);
+  if (block.has_odd_row() && rows > 1) {
+    // The other rows keep the bits that they have in any other company.
+    MultiplyBlock(layout, product, first_row, rows / 2, first_panel, end_panel);
+    return MultiplyBlock(layout, product, first_row + rows / 2, rows - rows / 2, first_panel,
+                         end_panel);
+  }
   for (size_t index = first_panel; index < end_panel; ++index) block.MultiplyPanel(index);
 }
 

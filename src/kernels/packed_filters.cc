@@ -113,8 +113,10 @@ void PackPatches(Threads& threads, const ConvolutionLayout& layout, const PlainW
   const auto bias = Repeated(weights.bias, part * columns, columns, layout.part.columns);
   const auto mean = Repeated(weights.input_mean, part * channels, channels, length);
   const auto deviation = Repeated(weights.input_deviation, part * channels, channels, length);
-  PackWeights(threads, layout.part,
-              {matrix.data(), length, 1, OrNull(bias), OrNull(mean), OrNull(deviation)}, packed);
+  PackWeights(
+      threads, layout.part,
+      {matrix.data(), length, 1, OrNull(bias), OrNull(mean), OrNull(deviation), weights.are_kept},
+      packed);
 }
 
 // One element of G g G' for each filter g, as in Lavin and Gray (2016).
@@ -136,7 +138,9 @@ void PackMinimal(Threads& threads, const ConvolutionLayout& layout, const PlainW
   auto mean = Repeated(part == kSum ? weights.input_mean : nullptr, 0, channels, channels);
   for (float& value : mean) value *= 4;
   PackWeights(threads, layout.part,
-              {matrix.data(), channels, 1, nullptr, OrNull(mean), weights.input_deviation}, packed);
+              {matrix.data(), channels, 1, nullptr, OrNull(mean), weights.input_deviation,
+               weights.are_kept},
+              packed);
 }
 
 void PackBias(const PlainWeights& weights, size_t columns, float* out) {

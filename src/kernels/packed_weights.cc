@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/sizes.h"
+#include "kernels/pairing.h"
 #include "kernels/rounding.h"
 
 namespace ingot::kernels {
@@ -151,8 +152,15 @@ WeightLayout::WeightLayout(Compute compute, size_t channels, size_t columns, Blo
   segment_bytes = CheckedMultiply(kHeaderRows + stored_rows, row_bytes);
   panel_bytes = CheckedMultiply(segments, segment_bytes);
   panels = DivideUp(columns, tiles->columns);
-  shift_offset = compute == Compute::kFp32 ? 0 : segments * segment_channels * sizeof(float);
-  bias_offset = 2 * shift_offset;
+  // A smaller product gains less by pairing than the scaling of its rows costs.
+  constexpr size_t kLeastPairedSide = 64;
+  constexpr size_t kLeastPairedBytes = size_t{64} << 10;
+  may_pair = tiles->paired != nullptr && blocks.bits == 0 && channels % 2 == 0 &&
+             std::min(channels, columns) >= kLeastPairedSide &&
+             CheckedMultiply(panels, panel_bytes) >= kLeastPairedBytes;
+  const bool has_scale = compute != Compute::kFp32 || may_pair;
+  shift_offset = has_scale ? RoundUp(segments * segment_channels * sizeof(float), kCacheLine) : 0;
+  bias_offset = shift_offset + (may_pair ? kCacheLine : shift_offset);
   const size_t per_column = RoundUp(columns, kMostTileColumns) * sizeof(float);
   panel_offset = bias_offset + per_column;
   bytes = CheckedAdd(panel_offset, CheckedMultiply(panels, panel_bytes));
@@ -165,7 +173,7 @@ void PackWeights(Threads& threads, const WeightLayout& layout, const PlainWeight
     std::copy_n(weights.bias, layout.columns, Part<float>(packed, layout.bias_offset));
   }
 
-  const size_t padded = layout.shift_offset / sizeof(float);
+  const size_t padded = layout.compute == Compute::kFp32 ? 0 : layout.shift_offset / sizeof(float);
   std::vector<float> inverse(padded);
   if (padded > 0) {
     const std::vector<float> balance = Balance(layout, weights);
@@ -191,6 +199,7 @@ void PackWeights(Threads& threads, const WeightLayout& layout, const PlainWeight
       PackIntegerPanel(layout, weights, inverse.data(), first, count, packed + offset, packed);
     }
   });
+  if (weights.are_kept) PairWeights(threads, layout, packed);
 }
 
 }  // namespace ingot::kernels

@@ -17,7 +17,8 @@ struct Blocks {
 
 // Where the parts of a packed weight matrix lie, for the active instruction set. In order: the
 // Rounding scale and shift of each channel, a bias for each column, then the panels. A panel has
-// for each segment a row of starting sums, a row of steps, and its weights.
+// for each segment a row of starting sums, a row of steps, and its weights. fp32 has no scale
+// and shift, unless it may be paired: then it has the scale, and a line that says whether it is.
 struct WeightLayout {
   static constexpr size_t kHeaderRows = 2;
 
@@ -28,6 +29,7 @@ struct WeightLayout {
   size_t columns;   // N: the length of an output row.
   Blocks blocks;
   const TileSet* tiles;
+  bool may_pair;  // See pairing.h.
   // int16 must bound a row's norm, so the longer a row, the coarser its steps. A long one, in int8
   // too, is cut into segments, each with steps and an int32 sum of its own.
   size_t segments = 1;
@@ -53,6 +55,8 @@ struct PlainWeights {
   // only steer rounding: the product is the same whatever they are.
   const float* input_mean = nullptr;
   const float* input_deviation = nullptr;
+  // Whether they are packed once for many runs, which pays for a closer look at them.
+  bool are_kept = false;
 };
 
 // Fills `packed`, which is on a cache line and has layout.bytes.

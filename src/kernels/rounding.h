@@ -36,7 +36,7 @@ struct Rounding {
 
 // Follows the integers of a rounded row.
 struct RowTrailer {
-  int32_t winograd_term;  // Of an int16 row: the sum of x[i] * x[i + 2] over i % 4 < 2.
+  int32_t winograd_term;  // The sum of the products of paired lanes; a float's bits in fp32.
   float step;             // The value of 1. NaN if the row was not finite.
 };
 

@@ -25,7 +25,7 @@ struct Problem {
     const WeightLayout layout(compute, channels, columns);
     Buffer buffer;
     std::byte* packed = buffer.Reserve(layout.bytes);
-    PackWeights(threads, layout, {weights.data(), channels, 1, bias.data(), mean, deviation},
+    PackWeights(threads, layout, {weights.data(), channels, 1, bias.data(), mean, deviation, true},
                 packed);
     std::vector<float> out(rows * columns + 1, NAN);
     product.in = in.data();
@@ -53,6 +53,24 @@ struct Problem {
         column += w * w;
       }
       const double error = std::abs(out[i] - sum) / std::sqrt(row * column);
+      worst = std::isnan(error) ? INFINITY : std::max(worst, error);
+    }
+    return worst;
+  }
+
+  // The largest error, as a share of the magnitudes of the terms: what a plain sum in fp32 bounds.
+  double TermwiseError(const std::vector<float>& out) const {
+    double worst = 0;
+    for (size_t i = 0; i < out.size(); ++i) {
+      double sum = bias[i % columns];
+      double size = std::abs(sum) + 1e-44;
+      for (size_t k = 0; k < channels; ++k) {
+        const double term =
+            double{in[i / columns * channels + k]} * weights[i % columns * channels + k];
+        sum += term;
+        size += std::abs(term);
+      }
+      const double error = std::abs(out[i] - sum) / size;
       worst = std::isnan(error) ? INFINITY : std::max(worst, error);
     }
     return worst;
@@ -125,6 +143,52 @@ TEST_P(Linear, KeepsNaNToItsOwnRow) {
 INSTANTIATE_TEST_SUITE_P(Each, Linear,
                          testing::Values(Compute::kFp32, Compute::kInt16, Compute::kInt8),
                          [](const auto& info) { return std::string(Name(info.param)); });
+
+// These matrices are large enough to be paired, on a CPU that pairs.
+TEST(Floats, KeepTheErrorOfAPlainSumAtAnyScale) {
+  using Factor = float (*)(size_t line, size_t channel);
+  const Factor one = [](size_t, size_t) { return 1.0f; };
+  const Factor by_line = [](size_t line, size_t) {
+    return std::ldexp(1.0f, int(line % 13) * 10 - 70);
+  };
+  const struct {
+    const char* what;
+    Factor input, weight;
+  } cases[] = {
+      {"all alike", one, one},
+      {"rows of any size", by_line, one},
+      {"columns of any size", one,
+       [](size_t c, size_t) { return std::ldexp(1.0f, int(c % 70) - 50); }},
+      {"features in other units",
+       [](size_t, size_t k) { return std::ldexp(1.0f, int(k % 40) - 20); },
+       [](size_t, size_t k) { return std::ldexp(1.0f, 20 - int(k % 40)); }},
+      {"an unused feature", [](size_t, size_t k) { return k == 3 ? 1e12f : 1; },
+       [](size_t, size_t k) { return k == 3 ? 0.0f : 1; }},
+      {"a selection", [](size_t, size_t k) { return std::ldexp(1.0f, int(k % 40)); },
+       [](size_t c, size_t k) { return k == c ? 1.0f : 0; }},
+      {"a running sum", [](size_t, size_t k) { return std::ldexp(1.0f, k / 8); },
+       [](size_t c, size_t k) { return k <= c ? 1.0f : 0; }},
+      {"rows and columns of zeros", [](size_t r, size_t) { return r % 2 * 1.0f; },
+       [](size_t c, size_t) { return c % 2 * 1.0f; }},
+  };
+  for (const auto& [what, input, weight] : cases) {
+    Problem problem(13, 250, 150);
+    std::ranges::fill(problem.bias, 0);
+    for (size_t i = 0; i < problem.in.size(); ++i) problem.in[i] *= input(i / 250, i % 250);
+    for (size_t i = 0; i < problem.weights.size(); ++i)
+      problem.weights[i] *= weight(i / 250, i % 250);
+    EXPECT_LT(problem.TermwiseError(problem.Run(Compute::kFp32, CallingThread())), 1e-6) << what;
+  }
+}
+
+TEST(Floats, KeepAnInfinityAndLeaveTheOtherRowsAlone) {
+  Problem problem(13, 250, 150);
+  const auto before = problem.Run(Compute::kFp32, CallingThread());
+  problem.in[5 * 250 + 7] = INFINITY;
+  const auto after = problem.Run(Compute::kFp32, CallingThread());
+  for (size_t i = 0; i < after.size(); ++i)
+    ASSERT_EQ(after[i], i / 150 == 5 ? INFINITY * problem.weights[i % 150 * 250 + 7] : before[i]);
+}
 
 // Whole, such rows would err by 3e-5 of their norms at any length.
 TEST(Segments, KeepLongInt16RowsAsExactAsShortOnes) {

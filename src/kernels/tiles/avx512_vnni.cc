@@ -9,26 +9,42 @@ namespace {
 //
 //   a0*b0 + a1*b1 = (a0 + b1) * (a1 + b0) - a0*a1 - b0*b1
 //
-// The last two terms come ready, with the row and with the panel. It is exact: values are within
-// +-16383, so their sums fit int16, and any wrap-around in int32 cancels. Zen has four vector
-// pipes that add, of which two multiply; 3 vectors by the identity and 1 plainly fill all four.
-// 5 rows by 4 vectors take 20 sums, 8 vectors of weights, 2 broadcasts and 2 temporaries.
+// The last two terms come ready, with the row and with the panel. Zen has four vector pipes that
+// add, of which two multiply; 3 vectors by the identity and 1 plainly fill all four. 5 rows by 4
+// vectors take 20 sums, 8 vectors of weights, 2 broadcasts and 2 temporaries.
 constexpr size_t kWinogradVectors = 3;
 
-using Vector = X86::Vector;
+// Exact: values are within +-16383, so their sums fit int16, and a wrap-around in int32 cancels.
+struct Int16Pairs : Int16Vnni {
+  static void AddPair(Vector& sum, Vector a0, Vector a1, Vector b0, Vector b1) {
+    Vector left;
+    Vector right;
+    asm("vpaddw %6, %3, %1; vpaddw %5, %4, %2; vpdpwssd %2, %1, %0"
+        : "+v"(sum), "=&v"(left), "=&v"(right)
+        : "v"(a0), "v"(a1), "v"(b0), "v"(b1));
+  }
+  static void Subtract(Vector& sum, Vector term) {
+    asm("vpsubd %1, %0, %0" : "+v"(sum) : "v"(term));
+  }
+};
 
-void AddByIdentity(Vector& sum, Vector a0, Vector a1, Vector b0, Vector b1) {
-  Vector left;
-  Vector right;
-  asm("vpaddw %6, %3, %1; vpaddw %5, %4, %2; vpdpwssd %2, %1, %0"
-      : "+v"(sum), "=&v"(left), "=&v"(right)
-      : "v"(a0), "v"(a1), "v"(b0), "v"(b1));
-}
+// For operands that pairing.h has scaled.
+struct FloatPairs : Float {
+  static void AddPair(Vector& sum, Vector a0, Vector a1, Vector b0, Vector b1) {
+    Vector left;
+    Vector right;
+    asm("vaddps %6, %3, %1; vaddps %5, %4, %2; vfmadd231ps %2, %1, %0"
+        : "+v"(sum), "=&v"(left), "=&v"(right)
+        : "v"(a0), "v"(a1), "v"(b0), "v"(b1));
+  }
+  static void Subtract(Vector& sum, Vector term) {
+    asm("vsubps %1, %0, %0" : "+v"(sum) : "v"(term));
+  }
+};
 
-void Subtract(Vector& sum, Vector term) { asm("vpsubd %1, %0, %0" : "+v"(sum) : "v"(term)); }
-
-template <size_t kRows, size_t kUsed>
+template <class Arithmetic, size_t kRows, size_t kUsed>
 [[gnu::flatten]] void WinogradTile(const TileOperands& operands) {
+  using Vector = Arithmetic::Vector;
   constexpr size_t kVectors = 4;
   constexpr size_t kByIdentity = std::min(kUsed, kWinogradVectors);
   constexpr size_t kStep = kVectors * sizeof(Vector);
@@ -47,7 +63,7 @@ template <size_t kRows, size_t kUsed>
   const size_t term_stride = operands.start != nullptr ? row_stride : 0;
   Unrolled<kRows>([&](auto r) {
     const Vector term = X86::Broadcast(terms);
-    Unrolled<kByIdentity>([&](auto v) { Subtract(sums[r][v], term); });
+    Unrolled<kByIdentity>([&](auto v) { Arithmetic::Subtract(sums[r][v], term); });
     Advance(terms, term_stride);
   });
   for (; row != end; row += 2 * kLaneBytes, panel += 2 * kStep) {
@@ -59,32 +75,42 @@ template <size_t kRows, size_t kUsed>
     Unrolled<kRows>([&](auto r) {
       const Vector a0 = X86::Broadcast(row + r * row_stride);
       const Vector a1 = X86::Broadcast(row + r * row_stride + kLaneBytes);
-      if constexpr (kUsed == kVectors) Int16Vnni::Add(sums[r][3], a0, b[3]);
+      if constexpr (kUsed == kVectors) Arithmetic::Add(sums[r][3], a0, b[3]);
       Unrolled<kByIdentity>(
-          [&](auto v) { AddByIdentity(sums[r][v], a0, a1, b[v], b[kVectors + v]); });
-      if constexpr (kUsed == kVectors) Int16Vnni::Add(sums[r][3], a1, b[kVectors + 3]);
+          [&](auto v) { Arithmetic::AddPair(sums[r][v], a0, a1, b[v], b[kVectors + v]); });
+      if constexpr (kUsed == kVectors) Arithmetic::Add(sums[r][3], a1, b[kVectors + 3]);
     });
   }
   StoreSums<kVectors>(operands, sums);
 }
 
-template <size_t kUsed>
+template <class Arithmetic, size_t kUsed>
 constexpr std::array<Tile, kMostTileRows> kWinogradTiles = {
-    WinogradTile<1, kUsed>, WinogradTile<2, kUsed>, WinogradTile<3, kUsed>, WinogradTile<4, kUsed>,
-    WinogradTile<5, kUsed>};
+    WinogradTile<Arithmetic, 1, kUsed>, WinogradTile<Arithmetic, 2, kUsed>,
+    WinogradTile<Arithmetic, 3, kUsed>, WinogradTile<Arithmetic, 4, kUsed>,
+    WinogradTile<Arithmetic, 5, kUsed>};
+
+template <class Arithmetic>
+constexpr TileSet kWinograd = {
+    .rows = 5,
+    .columns = 64,
+    .winograd_columns = kWinogradVectors * 16,
+    .unsigned_rows = false,
+    .tiles = kWinogradTiles<Arithmetic, 4>,
+    .narrow = {kWinogradTiles<Arithmetic, 1>, kWinogradTiles<Arithmetic, 2>,
+               kWinogradTiles<Arithmetic, 3>}};
 
 constexpr TileSet kFloat = MakeTiles<Float, 6, 4>();
 constexpr TileSet kInt8 = MakeTiles<Int8Vnni, 6, 4>(/*unsigned_rows=*/true);
-constexpr TileSet kWinograd = {.rows = 5,
-                               .columns = 64,
-                               .winograd_columns = kWinogradVectors * 16,
-                               .unsigned_rows = false,
-                               .tiles = kWinogradTiles<4>,
-                               .narrow = {kWinogradTiles<1>, kWinogradTiles<2>, kWinogradTiles<3>}};
+constexpr TileSet kZenFloat = [] {
+  TileSet set = kFloat;
+  set.paired = &kWinograd<FloatPairs>;
+  return set;
+}();
 
 }  // namespace
 
 const TileTable kAvx512VnniTiles = {kFloat, MakeTiles<Int16Vnni, 6, 4>(), kInt8};
-const TileTable kAvx512ZenTiles = {kFloat, kWinograd, kInt8};
+const TileTable kAvx512ZenTiles = {kZenFloat, kWinograd<Int16Pairs>, kInt8};
 
 }  // namespace ingot::kernels

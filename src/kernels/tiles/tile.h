@@ -44,6 +44,8 @@ struct TileSet {
   std::array<Tile, kMostTileRows> tiles;
   // The same for only the first one, two or three quarters of a panel's columns.
   std::array<std::array<Tile, kMostTileRows>, 3> narrow;
+  // Of fp32: tiles for the same panels that use Winograd's identity, or null.
+  const TileSet* paired = nullptr;
 
   const std::array<Tile, kMostTileRows>& For(size_t used_columns) const {
     const size_t quarter = columns / 4;
