@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <utility>
 
 #include "base/buffer.h"
@@ -109,29 +108,29 @@ void RoundToInt16(const Rounding rounding, std::span<const RowToRound> rows, flo
   }
 }
 
-// One stage of the Hadamard transform, between lanes that are kDistance apart.
-template <size_t kDistance>
-HWY_INLINE Floats MixLanes(Floats x) {
-  if constexpr (kDistance >= kLanes) {
-    return x;
-  } else {
+// The stages of the Hadamard transform between lanes that are kDistance apart, or further. Each
+// goes over all vectors before the next, which would otherwise wait for it.
+template <size_t kDistance, size_t kCount>
+HWY_INLINE void MixLanes(Floats (&block)[kCount]) {
+  if constexpr (kDistance < kLanes) {
     const Ints lane = hn::Iota(kInts, 0);
     const Ints distance = hn::Set(kInts, kDistance);
-    const Floats partner = hn::TableLookupLanes(x, hn::IndicesFromVec(kFloats, lane ^ distance));
-    const auto upper = hn::RebindMask(kFloats, hn::TestBit(lane, distance));
-    return MixLanes<2 * kDistance>(
-        hn::MulAdd(x, hn::IfThenElse(upper, Splat(-1), Splat(1)), partner));
+    const auto partners = hn::IndicesFromVec(kFloats, lane ^ distance);
+    const Floats signs =
+        hn::IfThenElse(hn::RebindMask(kFloats, hn::TestBit(lane, distance)), Splat(-1), Splat(1));
+#pragma GCC unroll 32
+    for (Floats& x : block) x = hn::MulAdd(x, signs, hn::TableLookupLanes(x, partners));
+    MixLanes<2 * kDistance>(block);
   }
 }
 
 // The transform is left unnormalised: the step carries its factor of 1 / sqrt(kRotationBlock).
-void RoundToInt8(const Rounding rounding, const RowToRound row, float* scratch) {
-  std::byte* const out = row.out;
-  const size_t padded = rounding.padded;
+// Returns the largest magnitudes, which are NaN if the row is not finite.
+HWY_INLINE Floats Rotate(const Rounding& rounding, const RowToRound row, float* out) {
   constexpr size_t kVectors = kRotationBlock / kLanes;
-  Floats largest = Splat(0);
+  Floats largest[2] = {Splat(0), Splat(0)};
   Floats witness = Splat(0);  // Every output of a block is non-finite if any input is.
-  for (size_t i = 0; i < padded; i += kRotationBlock) {
+  for (size_t i = 0; i < rounding.padded; i += kRotationBlock) {
     Floats block[kVectors];
     LoadBalanced(rounding, row, i, block);
 #pragma GCC unroll 8
@@ -144,36 +143,54 @@ void RoundToInt8(const Rounding rounding, const RowToRound row, float* scratch) 
         block[v + distance] = low - block[v + distance];
       }
     }
+    MixLanes<1>(block);
 #pragma GCC unroll 32
     for (size_t v = 0; v < kVectors; ++v) {
-      block[v] = MixLanes<1>(block[v]);
-      largest = hn::Max(largest, hn::Abs(block[v]));
-      Store(block[v], scratch + i + v * kLanes);
+      largest[v % 2] = hn::Max(largest[v % 2], hn::Abs(block[v]));
+      Store(block[v], out + i + v * kLanes);
     }
     witness += block[0];
   }
-  const float step = std::max(hn::ReduceMax(kFloats, largest) / 127, kSmallestStep);
+  return hn::MulAdd(witness, Splat(0), hn::Max(largest[0], largest[1]));
+}
 
-  const Floats inverse_step = Splat(1 / step);
+// Of at most kLanes rows.
+void RoundToInt8(const Rounding rounding, std::span<const RowToRound> rows, float* scratch) {
+  const size_t padded = rounding.padded;
+  Floats peaks[kLanes];
+  for (size_t r = 0; r < kLanes; ++r)
+    peaks[r] = r < rows.size() ? Rotate(rounding, rows[r], scratch + r * padded) : Splat(0);
+  // Magnitudes order as their bits do, and a NaN is then the largest on every target.
+  const auto larger = [](Floats a, Floats b) HWY_ATTR {
+    const hn::RebindToUnsigned<decltype(kFloats)> bits;
+    return hn::BitCast(kFloats, hn::Max(hn::BitCast(bits, a), hn::BitCast(bits, b)));
+  };
+  const Floats peak = ReduceEach(kFloats, peaks, larger);
+  const Floats step = hn::MulAdd(peak, Splat(0), hn::Max(peak / Splat(127), Splat(kSmallestStep)));
+  float steps[kLanes];
+  float inverses[kLanes];
+  Store(step * Splat(1 / std::sqrt(float{kRotationBlock})), steps);
+  Store(Splat(1) / step, inverses);
+
   const auto offset = hn::Set(kBytes, rounding.as_unsigned ? -128 : 0);
-  for (size_t i = 0; i < padded; i += 4 * kLanes) {
-    const auto bytes = hn::OrderedDemote2To(kBytes, RoundToShorts(scratch + i, inverse_step),
-                                            RoundToShorts(scratch + i + 2 * kLanes, inverse_step));
-    hn::Store(bytes ^ offset, kBytes, reinterpret_cast<int8_t*>(out) + i);
+  for (size_t r = 0; r < rows.size(); ++r) {
+    const Floats inverse = Splat(inverses[r]);
+    const float* const values = scratch + r * padded;
+    std::byte* const out = rows[r].out;
+    for (size_t i = 0; i < padded; i += 4 * kLanes) {
+      const auto bytes = hn::OrderedDemote2To(kBytes, RoundToShorts(values + i, inverse),
+                                              RoundToShorts(values + i + 2 * kLanes, inverse));
+      hn::Store(bytes ^ offset, kBytes, reinterpret_cast<int8_t*>(out) + i);
+    }
+    const RowTrailer trailer{0, steps[r]};
+    std::memcpy(out + padded, &trailer, sizeof(trailer));
   }
-  const bool finite = hn::AllTrue(kFloats, hn::IsFinite(witness));
-  const RowTrailer trailer{0, finite ? step / std::sqrt(float{kRotationBlock})
-                                     : std::numeric_limits<float>::quiet_NaN()};
-  std::memcpy(out + padded, &trailer, sizeof(trailer));
 }
 
 void RoundRows(const Rounding& rounding, std::span<const RowToRound> rows, float* scratch) {
-  if (rounding.compute == Compute::kInt8) {
-    for (const RowToRound& row : rows) RoundToInt8(rounding, row, scratch);
-    return;
-  }
+  const auto round = rounding.compute == Compute::kInt8 ? RoundToInt8 : RoundToInt16;
   for (size_t first = 0; first < rows.size(); first += kLanes) {
-    RoundToInt16(rounding, rows.subspan(first, std::min(kLanes, rows.size() - first)), scratch);
+    round(rounding, rows.subspan(first, std::min(kLanes, rows.size() - first)), scratch);
   }
 }
 
