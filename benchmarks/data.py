@@ -60,3 +60,28 @@ def other_languages() -> list[str]:
 
 def queries() -> list[str]:
     return [row["question"] for row in records("questions")] or _made_up(1000, 1, 1, _ENGLISH)
+
+
+def two_words() -> list[str]:
+    """Four tokens each, with BERT's special ones."""
+    words = [word for text in sentences() for word in text.split() if word.isalpha()]
+    short = [word for word in words if len(word) <= 4]
+    return [f"{first} {second}" for first, second in zip(short[::2], short[1::2], strict=False)]
+
+
+def numbered_queries(count: int) -> list[str]:
+    """No two are the same."""
+    texts = queries()
+    return [f"{index} {texts[index % len(texts)]}" for index in range(count)]
+
+
+def masked_sentences() -> list[str]:
+    return [text.replace(" ", " <mask> ", 1) for text in sentences()]
+
+
+def questions_with_passages() -> list[tuple[str, str]]:
+    """Without the passages that would need windows, which the peers do not have."""
+    texts = passages()
+    rows = [(row["question"], texts[row["passage"]]) for row in records("questions")]
+    pairs = rows or zip(queries(), texts * 5, strict=False)
+    return [pair for pair in pairs if len(pair[1]) < 1200]

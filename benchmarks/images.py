@@ -1,11 +1,11 @@
 """From JPEG bytes to labels or an embedding, beside the peers with Pillow in front of them."""
 
 import io
-import multiprocessing
+import json
 import random
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,28 +13,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from benchmarks import peer_models, peers
+from benchmarks import costs, exports, interfaces, peer_models, peers
+from benchmarks.contest import Contest, Contestant, Player, Variables, Work
+from benchmarks.exports import IMAGE_SIDE as SIDE
+from benchmarks.models import Model
 from benchmarks.peers import Array
-from benchmarks.race import Contestant, Run, Work, race
-from benchmarks.text_tasks import EVERY_PEER, cosine_distance
-
-SIDE = 224
-BEST = 5
-
-
-@dataclass(frozen=True)
-class Task:
-    model: str
-    classifies: bool
-    # How many images a round of bulk work has.
-    images: int
-
-
-TASKS = [
-    Task("microsoft/resnet-50", True, 48),
-    Task("facebook/dinov2-small", False, 40),
-    Task("google/vit-base-patch16-224", True, 12),
-]
+from benchmarks.tasks import TASKS
+from benchmarks.texts import BULK_SECONDS, SINGLE_SECONDS, Rival
+from benchmarks.timing import timed
 
 
 def photographs(count: int) -> list[bytes]:
@@ -56,51 +42,6 @@ def photographs(count: int) -> list[bytes]:
     return files
 
 
-def _export(task: Task, attention: str, path: Path) -> None:
-    """For one image of a fixed size, which both peers run fastest."""
-    import torch
-    import transformers
-
-    kind = (
-        transformers.AutoModelForImageClassification if task.classifies else transformers.AutoModel
-    )
-    model = kind.from_pretrained(task.model, attn_implementation=attention)
-
-    class Wrapper(torch.nn.Module):  # type: ignore[misc]
-        def __init__(self) -> None:
-            super().__init__()
-            self.model = model
-
-        def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-            return self.model(pixels)["logits" if task.classifies else "pooler_output"]
-
-    example = (torch.zeros(1, 3, SIDE, SIDE),)
-    torch.onnx.export(
-        Wrapper().eval(), example, path, input_names=["pixels"], opset_version=17, dynamo=False
-    )
-
-
-def _prepare(task: Task, runtime: str, bulk: bool) -> tuple[Path, dict[str, Any]]:
-    import transformers
-    from onnxruntime.transformers.optimizer import optimize_model
-
-    import ingot
-
-    ingot.load(task.model)
-    config = transformers.AutoConfig.from_pretrained(task.model)
-    heads = getattr(config, "num_attention_heads", 0)
-    attention = "sdpa" if heads and runtime == "OpenVINO" and bulk else "eager"
-    path = peer_models.made(task.model, f"{attention}.onnx", partial(_export, task, attention))
-
-    def optimize(target: Path, source: Path = path) -> None:
-        model = optimize_model(str(source), "vit", heads, config.hidden_size)
-        model.save_model_to_file(str(target))
-
-    if heads and runtime == "ONNX Runtime":
-        path = peer_models.made(task.model, "optimized.onnx", optimize)
-    return path, transformers.AutoProcessor.from_pretrained(task.model).to_dict()
-
-
 def _pixels(settings: dict[str, Any], file: bytes) -> Array:
     """What transformers' processor gives, with nothing but the work itself."""
     image = Image.open(io.BytesIO(file))
@@ -116,55 +57,41 @@ def _pixels(settings: dict[str, Any], file: bytes) -> Array:
     return pixels[None]
 
 
-def _start_peer(
-    task: Task, runtime: str, precision: str, bulk: bool, path: Path, settings: dict[str, Any]
-) -> Run:
-    _, infer = peers.RUNTIMES[runtime](path, precision, bulk)
-    streams = ThreadPoolExecutor(peers.CORES)
+def _start_peer(model: Model, rival: Rival, bulk: bool, path: Path, processor: str) -> Player:
+    _, infer = peers.RUNTIMES[rival[0]](path, rival[1], bulk)
+    settings, streams = json.loads(processor), ThreadPoolExecutor(peers.CORES)
 
-    def one(file: bytes) -> Array:
-        output: Array = infer({"pixels": _pixels(settings, file)})[0].copy()
-        if not task.classifies:
-            return output
-        shares: Array = np.exp(output - output.max())
-        return np.sort(shares / shares.sum())[: -BEST - 1 : -1]
+    def one(file: bytes) -> Any:
+        return TASKS[model.task].theirs(infer({"pixels": _pixels(settings, file)})[0], None)
 
-    return lambda files: list((streams.map if bulk else map)(one, files))
+    return timed(lambda files: list((streams.map if bulk else map)(one, files)))
 
 
-def _start_ingot(task: Task) -> Run:
-    import ingot
+def contest(
+    model: Model,
+    rivals: Sequence[Rival],
+    entries: Sequence[interfaces.Entry],
+    bulk: bool = True,
+    variables: Variables = (),
+) -> Contest:
+    import transformers
 
-    model = ingot.load(task.model)
-
-    def classify(files: Sequence[bytes]) -> list[Array]:
-        results = model.classify(files, top_k=BEST)
-        return [np.array([label["score"] for label in labels]) for labels in results]
-
-    return classify if task.classifies else model.embed
-
-
-def _score_error(a: Array, b: Array) -> float:
-    return float(np.abs(a - b).max())
-
-
-def compare(task: Task, bulk: bool) -> None:
-    has_bf16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
-    rivals = EVERY_PEER[: 3 if has_bf16 else 2]
-    # Exporting and compiling happen elsewhere, so that they count in nobody's memory.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as workshop:
-        files = [workshop.submit(_prepare, task, runtime, bulk).result() for runtime, _ in rivals]
+    processor = transformers.AutoProcessor.from_pretrained(model.source()).to_json_string()
     contestants = [
-        Contestant(*rival, partial(_start_peer, task, *rival, bulk, *file))
-        for rival, file in zip(rivals, files, strict=True)
-    ] + [Contestant("ingot", "int16", partial(_start_ingot, task))]
-    title = f"{task.model}: {'images in bulk' if bulk else 'one image'}"
-    work = Work(title, photographs(task.images if bulk else task.images // 2), bulk, "images")
-    error = (_score_error, "worst score") if task.classifies else (cosine_distance, "worst 1-cos")
-    race(contestants, [work], *error)
-
-
-def run() -> None:
-    for task in TASKS:
-        for bulk in [True, False]:
-            compare(task, bulk)
+        Contestant(*rival, _start_peer, (model, rival, bulk, path, processor))
+        for rival in rivals
+        if peers.runs_here(rival[1])
+        for path in [peer_models.for_images(model, rival[0], bulk)]
+    ]
+    contestants += interfaces.contestants(model, entries)
+    blank = {"pixels": np.zeros((1, 3, SIDE, SIDE), np.float32)}
+    cost = costs.of_graph(exports.image_model(model, "eager"), blank)
+    seconds = BULK_SECONDS if bulk else SINGLE_SECONDS
+    count = peers.CORES * max(2, round(cost.fitting(seconds) / peers.CORES))
+    return Contest(
+        [replace(contestant, variables=variables) for contestant in contestants],
+        Work(photographs(count), bulk, "images"),
+        TASKS[model.task].error,
+        cost=cost.times(count, bulk),
+        profile=partial(interfaces.profile, model, entries[0][1]),
+    )

@@ -1,121 +1,110 @@
 """The files that the peers run: each made once, with that peer's own tools."""
 
-import inspect
-import os
-import shutil
-from collections.abc import Callable
+import tempfile
 from pathlib import Path
 
-from benchmarks import data
+from benchmarks import data, exports, peers
+from benchmarks.models import Model
+from benchmarks.store import made, overlay
 
 
-def made(name: str, file: str, make: Callable[[Path], None]) -> Path:
-    folder = Path(os.environ["INGOT_BENCH_MODELS"], name.replace("/", "--"), file)
-    if not folder.exists():
-        partial = folder.with_name(f"{file}.partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
-        make(partial / file)
-        partial.rename(folder)
-    return folder / file
-
-
-def exported(name: str, head: str, attention: str) -> Path:
-    """`head` is the name of a transformers Auto class."""
+def tokenizer(model: Model) -> Path:
+    """For the `tokenizers` library: it cuts at the model's limit, and does not pad."""
 
     def make(path: Path) -> None:
-        import torch
         import transformers
 
-        model = getattr(transformers, head).from_pretrained(name, attn_implementation=attention)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-        example = tokenizer(["One text.", "And a longer one."], padding=True, return_tensors="pt")
-        names = [key for key in example if key in inspect.signature(model.forward).parameters]
+        native = transformers.AutoTokenizer.from_pretrained(model.source()).backend_tokenizer
+        native.no_padding()
+        native.enable_truncation(model.most_tokens)
+        native.save(str(path))
 
-        class Wrapper(torch.nn.Module):  # type: ignore[misc]
-            def __init__(self) -> None:
-                super().__init__()
-                self.model = model
-
-            def forward(self, *tensors: torch.Tensor) -> torch.Tensor:
-                output = self.model(**dict(zip(names, tensors, strict=True)))
-                if "start_logits" in output:
-                    return torch.stack([output.start_logits, output.end_logits], -1)
-                return output[0]
-
-        torch.onnx.export(
-            Wrapper().eval(),
-            tuple(example[key] for key in names),
-            path,
-            input_names=names,
-            output_names=["output"],
-            dynamic_axes={key: {0: "batch", 1: "length"} for key in names},
-            opset_version=17,
-            dynamo=False,
-        )
-
-    return made(name, f"{head}-{attention}.onnx", make)
+    return made(model.name, "tokenizer.json", make)
 
 
-def for_onnxruntime(name: str, head: str, precision: str, bulk: bool) -> Path:
-    """Its optimiser fuses the attention of an eager export."""
+def _optimize(model: Model, export: Path, path: Path) -> None:
+    """ONNX Runtime's optimiser fuses the attention of an eager export."""
+    from onnxruntime.transformers.optimizer import MODEL_TYPES, optimize_model
+    from transformers import AutoConfig
 
+    config = AutoConfig.from_pretrained(model.source())
+    kind = "vit" if model.task.startswith("image") else "bert"
+    kind = config.model_type if config.model_type in MODEL_TYPES else kind
+    # Zeros have it find the sizes, which in Swin differ by stage.
+    sizes = (0, 0) if kind == "swin" else (config.num_attention_heads, config.hidden_size)
+    # A protobuf holds 2 GB. A larger export has its weights in files beside it.
+    is_large = len(list(export.parent.iterdir())) > 1
+    optimized = optimize_model(str(export), kind, *sizes)
+    optimized.save_model_to_file(str(path), use_external_data_format=is_large)
+
+
+def _attention_for_openvino(model: Model, bulk: bool) -> str:
+    """It is faster on an SDPA export in bulk, and on an eager one for a single input."""
+    return "sdpa" if bulk and model.has_sdpa else "eager"
+
+
+def _for_onnxruntime(model: Model, precision: str, bulk: bool) -> Path:
     def optimize(path: Path) -> None:
-        from onnxruntime.transformers.optimizer import optimize_model
-        from transformers import AutoConfig
-
-        config = AutoConfig.from_pretrained(name)
-        sizes = (config.num_attention_heads, config.hidden_size)
-        model = optimize_model(str(exported(name, head, "eager")), "bert", *sizes)
-        model.save_model_to_file(str(path))
+        with tempfile.TemporaryDirectory() as folder:
+            exports.write_text_model(model, "eager", export := Path(folder, "model.onnx"))
+            _optimize(model, export, path)
 
     def quantize(path: Path) -> None:
         from onnx import TensorProto
         from onnxruntime.quantization import quantize_dynamic
 
         options = {"DefaultTensorType": TensorProto.FLOAT}
-        quantize_dynamic(for_onnxruntime(name, head, "fp32", bulk), path, extra_options=options)
+        quantize_dynamic(_for_onnxruntime(model, "fp32", bulk), path, extra_options=options)
 
-    return made(name, f"{head}-{precision}.onnx", quantize if precision == "int8" else optimize)
+    make = quantize if precision == "int8" else optimize
+    return made(model.name, f"{model.head}-{precision}.onnx", make)
 
 
-def for_openvino(name: str, head: str, precision: str, bulk: bool) -> Path:
-    """It is faster on an SDPA export in bulk, and on an eager one for a single text."""
-    source = exported(name, head, "sdpa" if bulk else "eager")
+def _for_openvino(model: Model, precision: str, bulk: bool) -> Path:
+    source = exports.text_model(model, _attention_for_openvino(model, bulk))
 
     def quantize(path: Path) -> None:
         import nncf
         import openvino
         import transformers
 
-        model = openvino.Core().read_model(source)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        graph = openvino.Core().read_model(source)
+        encode = transformers.AutoTokenizer.from_pretrained(model.source())
         texts = data.passages()[-16:] + data.sentences()[-48:]
-        encoded = [tokenizer(text, truncation=True, return_tensors="np") for text in texts]
-        samples = [{port.any_name: one[port.any_name] for port in model.inputs} for one in encoded]
+        encoded = [encode(text, truncation=True, return_tensors="np") for text in texts]
+        samples = [{port.any_name: one[port.any_name] for port in graph.inputs} for one in encoded]
         kind = nncf.ModelType.TRANSFORMER
-        quantized = nncf.quantize(model, nncf.Dataset(samples), model_type=kind)
+        quantized = nncf.quantize(graph, nncf.Dataset(samples), model_type=kind)
         openvino.save_model(quantized, path, compress_to_fp16=False)
 
-    return made(name, f"{source.stem}-int8.xml", quantize) if precision == "int8" else source
+    return made(model.name, f"{source.stem}-int8.xml", quantize) if precision == "int8" else source
 
 
-def exported_for_images(name: str) -> Path:
-    """An image classifier, from `pixel_values` of any batch size to `logits`."""
+def _for_ctranslate2(model: Model, precision: str, bulk: bool) -> Path:
+    """It quantises as it loads, so one folder serves every precision."""
 
-    def make(path: Path) -> None:
-        import torch
-        import transformers
+    def convert(path: Path) -> None:
+        converters = peers.import_ctranslate2().converters
+        converters.TransformersConverter(model.source()).convert(str(path))
 
-        torch.onnx.export(
-            transformers.AutoModelForImageClassification.from_pretrained(name).eval(),
-            (torch.zeros(2, 3, 224, 224),),
-            path,
-            input_names=["pixel_values"],
-            output_names=["logits"],
-            dynamic_axes={"pixel_values": {0: "batch"}},
-            opset_version=17,
-            dynamo=False,
-        )
+    overlay("ctranslate2")
+    return made(model.name, "ctranslate2", convert)
 
-    return made(name, "classifier.onnx", make)
+
+FOR_TEXT = {
+    "ONNX Runtime": _for_onnxruntime,
+    "OpenVINO": _for_openvino,
+    "CTranslate2": _for_ctranslate2,
+}
+
+
+def for_images(model: Model, runtime: str, bulk: bool) -> Path:
+    """For one image of a fixed size, which both peers run fastest."""
+    from transformers import AutoConfig
+
+    if runtime == "OpenVINO":
+        return exports.image_model(model, _attention_for_openvino(model, bulk))
+    export = exports.image_model(model, "eager")
+    if not hasattr(AutoConfig.from_pretrained(model.source()), "num_attention_heads"):
+        return export
+    return made(model.name, "optimized.onnx", lambda path: _optimize(model, export, path))

@@ -1,6 +1,9 @@
-"""ONNX Runtime and OpenVINO at their best settings, from text to the model's output."""
+"""The rival runtimes at their best settings, from text to the model's output."""
 
+import importlib
 import os
+import site
+import sysconfig
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +12,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from benchmarks.store import overlay
 
 CORES = len(os.sched_getaffinity(0))
 FIELDS = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
@@ -51,15 +56,46 @@ def openvino(path: Path, precision: str, bulk: bool) -> tuple[list[str], Infer]:
     return [port.any_name for port in model.inputs], infer
 
 
-RUNTIMES = {"ONNX Runtime": onnxruntime, "OpenVINO": openvino}
+def import_ctranslate2() -> Any:
+    site.addsitedir(sysconfig.get_path("purelib", vars={"base": overlay("ctranslate2")}))
+    return importlib.import_module("ctranslate2")
 
 
-def _batches(lengths: list[int], tokens_per_batch: int) -> Iterator[list[int]]:
+def ctranslate2(path: Path, precision: str, bulk: bool) -> tuple[list[str], Infer]:
+    """It has encoders, but none of their heads."""
+    library = import_ctranslate2()
+    encoder = library.Encoder(
+        str(path),
+        compute_type={"fp32": "float32", "int8": "int8"}[precision],
+        inter_threads=CORES if bulk else 1,
+        intra_threads=1 if bulk else CORES,
+    )
+
+    def infer(feed: dict[str, Array]) -> Array:
+        arrays = [feed["input_ids"].astype("i4"), feed["attention_mask"].sum(1, "i4")]
+        output = encoder.forward_batch(*map(library.StorageView.from_array, arrays))
+        return np.array(output.last_hidden_state)
+
+    return ["input_ids", "attention_mask"], infer
+
+
+RUNTIMES = {"ONNX Runtime": onnxruntime, "OpenVINO": openvino, "CTranslate2": ctranslate2}
+
+
+def runs_here(precision: str) -> bool:
+    return precision != "bf16" or "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+
+
+def _batches(lengths: list[int], tokens_per_batch: int, streams: int) -> Iterator[list[int]]:
+    """The last batches are smaller, so that the streams end together."""
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
-    while order:
-        count = max(1, round(tokens_per_batch / lengths[order[0]]))
-        yield order[:count]
-        order = order[count:]
+    first, tokens_left = 0, sum(lengths)
+    while first < len(order):
+        tokens = min(tokens_per_batch, max(tokens_left / streams, tokens_per_batch / 8))
+        batch = order[first : first + max(1, round(tokens / lengths[order[first]]))]
+        yield batch
+        first += len(batch)
+        tokens_left -= sum(lengths[index] for index in batch)
 
 
 class Pipeline:
@@ -74,7 +110,8 @@ class Pipeline:
         bulk: bool = True,
     ) -> None:
         self._tokenizer, self._inputs, self._infer = tokenizer, inputs, infer
-        self._streams = ThreadPoolExecutor(CORES if bulk else 1)
+        self._stream_count = CORES if bulk else 1
+        self._streams = ThreadPoolExecutor(self._stream_count)
         self._tokens_per_batch = tokens_per_batch
 
     def __call__(self, texts: Sequence[Any], finish: Callable[[Array, Any], Array]) -> list[Array]:
@@ -99,5 +136,6 @@ class Pipeline:
             run([0])
         else:
             lengths = [len(encoding) for encoding in encodings]
-            list(self._streams.map(run, _batches(lengths, self._tokens_per_batch)))
+            batches = _batches(lengths, self._tokens_per_batch, self._stream_count)
+            list(self._streams.map(run, batches))
         return [results[index] for index in range(len(texts))]

@@ -1,116 +1,91 @@
-"""Runs contestants in processes of their own, taking turns, and prints how they compare."""
+"""Runs contestants in processes of their own, taking turns."""
 
 import multiprocessing
-import re
+import os
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
-ROUNDS = 3
+from benchmarks import machine
+from benchmarks.contest import Contest, Contestant, Player, Turn, Variables, Work
+from benchmarks.results import OURS, Reading
 
-Run = Callable[[Sequence[Any]], Any]
-
-
-@dataclass(frozen=True)
-class Contestant:
-    runtime: str
-    precision: str
-    # Called in the contestant's process, so it must be picklable.
-    start: Callable[[], Run]
+# In a contestant's process: what must end with it, such as a server.
+resources = ExitStack()
+_players: list[Player] = []
 
 
-@dataclass(frozen=True)
-class Work:
-    title: str
-    inputs: Sequence[Any]
-    # If not, each input is a call of its own. The median call then counts, unless `amount` is set.
-    bulk: bool = True
-    unit: str = "texts"
-    # What the inputs amount to, if not their number.
-    amount: int | None = None
+def _set(variables: Variables) -> None:
+    os.environ.update(variables)
 
 
-@dataclass
-class Result:
-    rates: list[float] = field(default_factory=list)
-    outputs: Any = None
-    megabytes: float = 0
-
-    @property
-    def rate(self) -> float:
-        return max(self.rates)
-
-
-_started: list[Run] = []
-
-
-def peak_megabytes(status: str) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+def new_process(variables: Variables = ()) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _set, (variables,))
 
 
 def _start(contestant: Contestant) -> None:
-    _started.append(contestant.start())
+    _players.append(contestant.start(*contestant.arguments))
 
 
-def _take_turn(work: Work) -> tuple[float, Any, float]:
-    calls = [work.inputs] if work.bulk else [[one] for one in work.inputs]
-    times, outputs = [], []
-    for inputs in calls:
-        start = time.perf_counter()
-        result = _started[0](inputs)
-        times.append(time.perf_counter() - start)
-        outputs.extend(result)
-    seconds = sum(times) if work.amount else len(calls) * statistics.median(times)
-    rate = (work.amount or len(work.inputs)) / seconds
-    return rate, outputs, peak_megabytes(Path("/proc/self/status").read_text())
+def _play(work: Work) -> Turn:
+    return _players[0](work)
 
 
-def race(
-    contestants: list[Contestant],
-    works: list[Work],
-    error: Callable[[Any, Any], float] | None = None,
-    error_name: str = "",
-) -> dict[tuple[str, Contestant], float]:
-    """Returns the rates, by the title of the work. Errors are against the first contestant."""
-    rates: dict[tuple[str, Contestant], float] = {}
-    spawn = multiprocessing.get_context("spawn")
-    with ExitStack() as stack:
-        pools = [stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in contestants]
-        for pool, contestant in zip(pools, contestants, strict=True):
-            pool.submit(_start, contestant).result()
-        for work in works:
-            results = [Result() for _ in contestants]
-            for _ in range(ROUNDS):
-                for pool, result in zip(pools, results, strict=True):
-                    time.sleep(0.1)  # The last contestant's threads may still be spinning.
-                    rate, result.outputs, result.megabytes = pool.submit(_take_turn, work).result()
-                    result.rates.append(rate)
-            reference = results[0].outputs
-            errors = [
-                f"{max(map(error, reference, r.outputs)):.1e}" if error else "" for r in results
-            ]
-            _print(work, list(zip(contestants, results, errors, strict=True)), error_name)
-            rates |= {(work.title, c): r.rate for c, r in zip(contestants, results, strict=True)}
-    return rates
+def _stop() -> None:
+    resources.close()
 
 
-def _print(work: Work, rows: list[tuple[Contestant, Result, str]], error_name: str) -> None:
-    best: dict[str, float] = {}
-    for contestant, result, _ in rows:
-        if contestant.runtime != "ingot":
-            best[contestant.precision] = max(best.get(contestant.precision, 0), result.rate)
-    print(f"\n{work.title}")
-    ratios = "".join(f"{'x ' + precision:>9}" for precision in best)
-    print(f"{'':22}{work.unit + '/s':>10}{'spread':>8}{error_name:>14}{'peak MB':>9}{ratios}")
-    for contestant, result, error in rows:
-        line = f"{contestant.runtime + ' ' + contestant.precision:22}{result.rate:10.1f}"
-        line += f"{1 - statistics.median(result.rates) / result.rate:8.1%}"
-        line += f"{error:>14}{result.megabytes:9.0f}"
-        if contestant.runtime == "ingot":
-            line += "".join(f"{result.rate / rate:9.2f}" for rate in best.values())
-        print(line, flush=True)
+def _reading(
+    contest: Contest, contestant: Contestant, turns: list[Turn], reference: Turn | None
+) -> Reading:
+    work, seconds = contest.work, min(turn.seconds for turn in turns)
+    expected = contest.expected or (reference and reference.outputs)
+    error = share = limit = None
+    if contest.error and expected:
+        pairs = zip(expected, turns[-1].outputs, strict=True)
+        error = max(contest.error(*pair) for pair in pairs)
+    if contest.cost and contestant.runtime == OURS:
+        share, limit = machine.share(contest.cost, seconds, contestant)
+    return Reading(
+        contestant.runtime,
+        contestant.precision,
+        contestant.interface,
+        rate=(work.amount or len(work.inputs)) / seconds,
+        spread=1 - seconds / statistics.median(turn.seconds for turn in turns),
+        megabytes=turns[-1].megabytes,
+        error=error,
+        share=share,
+        limit=limit,
+    )
+
+
+class Track:
+    def __init__(self) -> None:
+        self._processes: dict[Contestant, ProcessPoolExecutor] = {}
+
+    def race(self, contest: Contest, rounds: int) -> list[Reading]:
+        """The best round counts."""
+        contestants, work = contest.contestants, contest.work
+        self.close(keep=contestants)
+        newcomers = [each for each in contestants if each not in self._processes]
+        self._processes |= {each: new_process(each.variables) for each in newcomers}
+        for started in [self._processes[each].submit(_start, each) for each in newcomers]:
+            started.result()
+        if few := work.inputs[: min(len(work.inputs) // 8, 64)]:
+            for each in newcomers:
+                self._processes[each].submit(_play, replace(work, inputs=few)).result()
+
+        turns: dict[Contestant, list[Turn]] = {each: [] for each in contestants}
+        for each in rounds * list(contestants):
+            time.sleep(0.1)  # The last contestant's threads may still be spinning.
+            turns[each].append(self._processes[each].submit(_play, work).result())
+        reference = None if contestants[0].runtime == OURS else turns[contestants[0]][-1]
+        return [_reading(contest, each, turns[each], reference) for each in contestants]
+
+    def close(self, keep: Sequence[Contestant] = ()) -> None:
+        with ExitStack() as stack:
+            for contestant in self._processes.keys() - set(keep):
+                stack.enter_context(self._processes.pop(contestant)).submit(_stop)

@@ -1,7 +1,8 @@
-"""Raw ONNX files in fp32, through Session.run, beside ONNX Runtime."""
+"""ONNX files from many exporters, and inputs for them."""
 
 import re
-from collections.abc import Callable, Sequence
+import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,11 +10,27 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.peer_models import made
-from benchmarks.peers import CORES, Array
-from benchmarks.race import Contestant, Run, Work, race
+from benchmarks import exports, models
+from benchmarks.peers import Array
+from benchmarks.store import conda_environment, made
 
 Feed = dict[str, Array]
+
+# A name with a tag has published weights. Seeded ones get statistics that keep the signal alive.
+TIMM_EXPORT = """
+import sys, timm, torch
+name, path = sys.argv[1:]
+torch.manual_seed(0)
+pixels = torch.randn(4, 3, 224, 224)
+model = timm.create_model(name, pretrained="." in name, exportable=True)
+if "." not in name:
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            torch.nn.init.uniform_(module.weight, 0.5, 1)
+    torch.optim.swa_utils.update_bn([pixels], model)
+torch.onnx.export(model.eval(), (pixels,), path, input_names=["pixels"], opset_version=17,
+                  dynamic_axes={"pixels": {0: "batch"}}, dynamo=False)
+"""
 
 
 @dataclass(frozen=True)
@@ -39,6 +56,10 @@ def _floats(*shape: int) -> Array:
 def _text(batch: int, length: int) -> Feed:
     ids = _ids(batch, length)
     return {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+
+
+def _pixels(batch: int) -> Feed:
+    return {"pixels": _floats(batch, 3, exports.IMAGE_SIDE, exports.IMAGE_SIDE)}
 
 
 def _phonemes(count: int) -> Feed:
@@ -90,27 +111,18 @@ def _export(
     load: Callable[[str], Any],
     call: Callable[..., Any],
     example: Feed,
-    free_axes: dict[str, dict[int, str]],
+    free_axes: exports.Axes,
     file: str = "model.onnx",
 ) -> Path:
+    return made(name, file, lambda path: exports.export(load(name), call, example, free_axes, path))
+
+
+def _timm(name: str) -> Path:
     def make(path: Path) -> None:
-        import torch
+        python = conda_environment("timm") / "bin/python"
+        subprocess.run([python, "-c", TIMM_EXPORT, name, path], check=True)
 
-        model = load(name)
-
-        class Wrapper(torch.nn.Module):  # type: ignore[misc]
-            def __init__(self) -> None:
-                super().__init__()
-                self.model = model
-
-            def forward(self, *tensors: torch.Tensor) -> Any:
-                return call(self.model, *tensors)
-
-        tensors = tuple(torch.from_numpy(array) for array in example.values())
-        options = {"input_names": list(example), "dynamic_axes": free_axes, "opset_version": 17}
-        torch.onnx.export(Wrapper().eval(), tensors, path, dynamo=False, **options)
-
-    return made(name, file, make)
+    return made(f"timm/{name}", "model.onnx", make)
 
 
 def _whisper_encoder() -> Path:
@@ -176,72 +188,42 @@ def _three_nodes() -> Path:
     return made("three-nodes", "model.onnx", make)
 
 
-_MINILM = "Xenova/all-MiniLM-L6-v2"
-_TEXTS: dict[str, Callable[[], Feed]] = {
-    "16 tokens": partial(_text, 1, 16),
-    "8 x 128 tokens": partial(_text, 8, 128),
-}
+Feeds = dict[str, Callable[[], Feed]]
+_MINILM = partial(_downloaded, models.MINILM_EXPORT)
+_TEXTS: Feeds = {"1x16": partial(_text, 1, 16), "8x128": partial(_text, 8, 128)}
+_MORE_TEXTS: Feeds = {"1x4": partial(_text, 1, 4), "32x20": partial(_text, 32, 20), **_TEXTS}
+_IMAGE: Feeds = {"1": partial(_pixels, 1)}
+_IMAGES: Feeds = {**_IMAGE, "8": partial(_pixels, 8)}
 _VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+# A feed is named for its size: texts by tokens, images, phonemes, seconds or new and past tokens.
 CASES = {
-    "three nodes": Case(_three_nodes, {"one row": lambda: {"x": _floats(1, 64)}}),
-    "MiniLM": Case(partial(_downloaded, _MINILM, "onnx/model.onnx"), _TEXTS),
-    "MiniLM quantised": Case(partial(_downloaded, _MINILM, "onnx/model_quantized.onnx"), _TEXTS),
-    "Piper": Case(
+    "three-nodes": Case(_three_nodes, {"1": lambda: {"x": _floats(1, 64)}}),
+    "minilm": Case(partial(_MINILM, "onnx/model.onnx"), _MORE_TEXTS),
+    "minilm-quantised": Case(partial(_MINILM, "onnx/model_quantized.onnx"), _TEXTS),
+    "minilm-dynamo": Case(partial(exports.text_model, models.MINILM, "sdpa", dynamo=True), _TEXTS),
+    "bert": Case(partial(exports.text_model, models.BERT, "eager"), _TEXTS),
+    "odd": Case(partial(exports.text_model, models.ODD, "sdpa"), {"3x77": partial(_text, 3, 77)}),
+    "piper": Case(
         partial(_downloaded, "rhasspy/piper-voices", _VOICE),
-        {"20 phonemes": partial(_phonemes, 20), "150 phonemes": partial(_phonemes, 150)},
+        {"20": partial(_phonemes, 20), "150": partial(_phonemes, 150)},
     ),
-    "Whisper encoder": Case(_whisper_encoder, {"30 s": lambda: {"features": _floats(1, 80, 3000)}}),
-    "Whisper decoder": Case(
-        _whisper_decoder,
-        {"12 tokens": lambda: {"ids": _ids(1, 12), "states": _floats(1, 1500, 384)}},
+    "whisper-encoder": Case(_whisper_encoder, {"30": lambda: {"features": _floats(1, 80, 3000)}}),
+    "whisper-decoder": Case(
+        _whisper_decoder, {"12": lambda: {"ids": _ids(1, 12), "states": _floats(1, 1500, 384)}}
     ),
-    "DistilGPT2": Case(
+    "gpt2": Case(
         _gpt2,
         {
-            "a prompt of 64": partial(_prompt, 64, 0),
-            "1 token after 64": partial(_prompt, 1, 64),
-            "1 token after 768": partial(_prompt, 1, 768),
+            f"{n}-after-{past}": partial(_prompt, n, past)
+            for n, past in [(64, 0), (1, 64), (1, 768)]
         },
     ),
-    "DETR": Case(_detr, {"480 x 640": lambda: {"pixels": _floats(1, 3, 480, 640)}}),
+    "detr": Case(_detr, {"480x640": lambda: {"pixels": _floats(1, 3, 480, 640)}}),
+    "resnet50": Case(partial(exports.image_model, models.RESNET, "eager", any_batch=True), _IMAGE),
+    "swin": Case(partial(exports.image_model, models.SWIN, "eager"), _IMAGE),
+    "convnext": Case(partial(exports.image_model, models.CONVNEXT, "eager"), _IMAGE),
+    "timm-resnet18": Case(partial(_timm, "resnet18.a1_in1k"), _IMAGE),
+    "timm-mobilenetv2": Case(partial(_timm, "mobilenetv2_100"), _IMAGES),
+    "timm-efficientnet": Case(partial(_timm, "efficientnet_b0"), _IMAGE),
+    "timm-regnety": Case(partial(_timm, "regnety_008"), _IMAGES),
 }
-
-
-def relative_error(expected: Sequence[Array], found: Sequence[Array]) -> float:
-    """The worst output's distance, over its norm."""
-    pairs = zip(expected, found, strict=True)
-    return max(float(np.linalg.norm(a - b) / np.linalg.norm(a)) for a, b in pairs)
-
-
-def _start(runtime: str, name: str) -> Run:
-    import onnxruntime
-
-    import ingot
-
-    case = CASES[name]
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = CORES
-    path = case.path()
-    session = (
-        ingot.Session(path) if runtime == "ingot" else onnxruntime.InferenceSession(path, options)
-    )
-    feeds = {title: make() for title, make in case.feeds.items()}
-    # Only the last call's outputs travel back to be compared.
-    return lambda calls: [
-        outputs if is_last else [np.ones(1)]
-        for title, is_last in calls
-        for outputs in [session.run(None, feeds[title])]
-    ]
-
-
-def run() -> None:
-    for name, case in CASES.items():
-        count = 2000 if case.path().stat().st_size < 1 << 20 else 7
-        contestants = [
-            Contestant(r, "fp32", partial(_start, r, name)) for r in ("ONNX Runtime", "ingot")
-        ]
-        works = [
-            Work(f"{name}, {title}", [(title, i == count - 1) for i in range(count)], False, "runs")
-            for title in case.feeds
-        ]
-        race(contestants, works, relative_error, "distance")

@@ -5,20 +5,26 @@ INGOT_PRIVACY_FILTER may name a folder with the 8-bit graph, in place of the hub
 
 import os
 import sys
-import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
+import numpy as np
+from huggingface_hub import hf_hub_download, snapshot_download
 from tokenizers import Tokenizer
 
-from benchmarks import data, peers, startup
-from benchmarks.race import Contestant, Run, Work, race
+from benchmarks import costs, data, errors, peers, processes, sessions
+from benchmarks.contest import Contest, Contestant, Player, Work
+from benchmarks.results import OURS
+from benchmarks.store import digest, made
+from benchmarks.timing import timed
 
 NAME = "openai/privacy-filter"
 GRAPH = "onnx/model_quantized.onnx"
+# ONNX Runtime holds a full score matrix, so it is not given a longer text.
+LONGEST_FOR_PEER = 2048
 PEER_START = """
 import sys, numpy, onnxruntime, tokenizers
 ids = numpy.array([tokenizers.Tokenizer.from_file(sys.argv[2]).encode(sys.argv[3]).ids])
@@ -34,11 +40,16 @@ def model_folder() -> str:
     )
 
 
-def _start_ingot(model: str, runtime: str, compute: str) -> Run:
+def _start_ingot(model: str, runtime: str, compute: str) -> Player:
     import ingot
 
-    run: Run = ingot.load(model, runtime=runtime, compute=compute).redact
-    return run
+    return timed(ingot.load(model, runtime=runtime, compute=compute).redact)
+
+
+def _ours(model: str, runtime: str, compute: str) -> Contestant:
+    """Compiles it first."""
+    _start_ingot(model, runtime, compute)
+    return Contestant(OURS, compute, _start_ingot, (model, runtime, compute))
 
 
 def _labels(logits: peers.Array, encoding: Any) -> peers.Array:
@@ -46,13 +57,14 @@ def _labels(logits: peers.Array, encoding: Any) -> peers.Array:
     return labels
 
 
-def _start_onnxruntime(folder: str, bulk: bool, tokens_per_batch: int) -> Run:
+def _start_onnxruntime(folder: str, bulk: bool, tokens_per_batch: int) -> Player:
     tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
     inputs, infer = peers.onnxruntime(Path(folder, GRAPH), "int8", bulk)
-    return partial(peers.Pipeline(tokenizer, inputs, infer, tokens_per_batch, bulk), finish=_labels)
+    pipeline = peers.Pipeline(tokenizer, inputs, infer, tokens_per_batch, bulk)
+    return timed(partial(pipeline, finish=_labels))
 
 
-def _start_transformers() -> Run:
+def _start_transformers() -> Player:
     import torch
     import transformers
 
@@ -67,80 +79,68 @@ def _start_transformers() -> Run:
                 labels.extend(model(**batch).logits.argmax(-1).tolist())
         return labels
 
-    return run
+    return timed(run)
 
 
-class Texts:
-    def __init__(self, folder: str) -> None:
-        self._tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
-        self.short = [row["text"] for row in data.records("personal-data")] or data.sentences()
-        mixed = zip(data.passages(), self.short, strict=False)
-        self._ids = self._tokenizer.encode("\n".join(text for pair in mixed for text in pair)).ids
-
-    def document(self, tokens: int) -> str:
-        text: str = self._tokenizer.decode((self._ids * (tokens // len(self._ids) + 1))[:tokens])
-        return text
-
-    def work(self, title: str, texts: list[str], bulk: bool = True) -> Work:
-        tokens = sum(len(encoding) for encoding in self._tokenizer.encode_batch(texts))
-        return Work(f"{NAME}: {title}", texts, bulk, "tokens", tokens)
+def _tokenizer() -> Any:
+    return Tokenizer.from_file(hf_hub_download(NAME, "tokenizer.json"))
 
 
-def graph() -> None:
+def _short_texts() -> list[str]:
+    return [row["text"] for row in data.records("personal-data")] or data.sentences()
+
+
+def _document(tokens: int) -> str:
+    tokenizer, mixed = _tokenizer(), zip(data.passages(), _short_texts(), strict=False)
+    ids = tokenizer.encode("\n".join(text for pair in mixed for text in pair)).ids
+    text: str = tokenizer.decode((ids * (tokens // len(ids) + 1))[:tokens])
+    return text
+
+
+def _contest(contestants: list[Contestant], count: int, tokens: int, bulk: bool) -> Contest:
+    """On `count` short texts, or a document of `tokens`."""
+    texts = [_document(tokens)] if tokens else _short_texts()[:count]
+    lengths = [len(encoding) for encoding in _tokenizer().encode_batch_fast(texts)]
+    work = Work(texts, bulk, "tokens", sum(lengths))
+    return Contest(contestants, work, cost=costs.of_texts(NAME, lengths, bulk))
+
+
+def graph(count: int = 0, tokens: int = 0, bulk: bool = True) -> Contest:
     folder = model_folder()
-    texts = Texts(folder)
-    ours = [
-        Contestant("ingot", compute, partial(_start_ingot, folder, "auto", compute))
-        for compute in ("int16", "int8")
-    ]
-    # Many short texts are tried both on one stream per core, and in large shared batches.
-    streams, shared = (
-        Contestant(name, "8-bit", partial(_start_onnxruntime, folder, bulk, tokens))
-        for name, bulk, tokens in [("ONNX Runtime x2", True, 2048), ("ONNX Runtime", False, 4096)]
-    )
-    many = texts.work("many short texts", texts.short[:400])
-    single = [texts.work("one sentence", texts.short[:20], bulk=False)]
-    single += [texts.work(f"{size} tokens", [texts.document(size)]) for size in (512, 2048)]
-    long = [texts.work(f"{size} tokens", [texts.document(size)]) for size in (10_000, 64_000)]
-    rates = (
-        race([streams, shared, *ours], [many]) | race([shared, *ours], single) | race(ours, long)
-    )
-
-    best = max(rate for (_, contestant), rate in rates.items() if contestant.runtime != "ingot")
-    print(f"\nAgainst ONNX Runtime's best rate on any of these, {best:.0f} tokens/s")
-    for (title, contestant), rate in rates.items():
-        if contestant.runtime == "ingot":
-            print(f"{title.split(': ')[1]:22}{contestant.precision:>10}{rate / best:9.2f}")
+    # Many short texts are tried both in large shared batches, and on one stream per core.
+    rivals = [Contestant("ONNX Runtime", "8-bit", _start_onnxruntime, (folder, False, 4096))]
+    if count and bulk:
+        streams = (folder, True, 2048)
+        rivals.append(Contestant("ONNX Runtime, streams", "8-bit", _start_onnxruntime, streams))
+    ours = [_ours(folder, "auto", compute) for compute in ("int16", "int8")]
+    return _contest(rivals + ours if tokens <= LONGEST_FOR_PEER else ours, count, tokens, bulk)
 
 
-def _run_program(folder: str, text: str, work: Path) -> tuple[float, float]:
-    (work / "text.txt").write_text(text, encoding="utf-8")
-    command = ["env", f"INGOT_CACHE={work}", "ingot", "redact", "-q", "--model", folder]
-    return startup.seconds_and_megabytes([*command, str(work / "text.txt")])
+def checkpoint(count: int = 0, tokens: int = 0) -> Contest:
+    peer = Contestant("transformers", "fp32", _start_transformers)
+    return _contest([peer, _ours(NAME, "pt", "int16")], count, tokens, bulk=True)
 
 
-def million() -> None:
-    """Whole processes of `ingot redact`, of which the first also compiles."""
-    folder = model_folder()
-    texts = Texts(folder)
-    peer = [sys.executable, "-c", PEER_START, f"{folder}/{GRAPH}", f"{folder}/tokenizer.json"]
-    print(f"\n{NAME}: whole processes\n{'':38}{'seconds':>9}{'tokens/s':>10}{'peak MB':>9}")
-    with tempfile.TemporaryDirectory() as work:
-        for title, tokens in [("compiling", 1_000_000), ("cached", 10_000), ("cached", 20)]:
-            seconds, peak = _run_program(folder, texts.document(tokens), Path(work))
-            name = f"ingot, {tokens} tokens, {title}"
-            print(f"{name:38}{seconds:9.2f}{tokens / seconds:10.0f}{peak:9.0f}", flush=True)
-    seconds, peak = min(
-        startup.seconds_and_megabytes([*peer, texts.document(20)]) for _ in range(2)
-    )
-    print(f"{'ONNX Runtime, 20 tokens':38}{seconds:9.2f}{20 / seconds:10.0f}{peak:9.0f}")
+def command_line(tokens: int, compiling: bool = False) -> Contest:
+    """Whole processes."""
+    folder, text = model_folder(), _document(tokens)
+    file = made(NAME, f"{digest(text)}.txt", lambda path: path.write_text(text, "utf-8"))
+    _ours(folder, "auto", "int16")
+    command = ["ingot", "redact", "-q", "--model", folder, str(file)]
+    fresh_cache = ["env", f"INGOT_CACHE={processes.FOLDER}"] if compiling else []
+    contestants = [processes.contestant(OURS, "int16", fresh_cache + command)]
+    if tokens <= LONGEST_FOR_PEER:
+        peer = [sys.executable, "-c", PEER_START, f"{folder}/{GRAPH}", f"{folder}/tokenizer.json"]
+        contestants.insert(0, processes.contestant("ONNX Runtime", "8-bit", [*peer, text]))
+    work = Work(range(1), unit="tokens", amount=tokens)
+    return replace(_contest(contestants, 0, tokens, bulk=True), work=work)
 
 
-def checkpoint() -> None:
-    texts = Texts(snapshot_download(NAME, allow_patterns=["tokenizer.json"]))
-    contestants = [
-        Contestant("transformers", "fp32", _start_transformers),
-        Contestant("ingot", "int16", partial(_start_ingot, NAME, "pt", "int16")),
-    ]
-    works = [texts.work("checkpoint, many short texts", texts.short[:128])]
-    race(contestants, [*works, texts.work("checkpoint, 2048 tokens", [texts.document(2048)])])
+def plugin(tokens: int) -> Contest:
+    path = Path(model_folder(), GRAPH)
+    ids = np.array([_tokenizer().encode(_document(2 * tokens)).ids[:tokens]])
+    feed = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+    contestants = [sessions.peer(path, "8-bit"), *sessions.plugins(path)]
+    work = Work([feed], unit="tokens", amount=tokens)
+    cost = costs.of_texts(NAME, [tokens], bulk=True)
+    return Contest(contestants, work, errors.relative_error, cost=cost)

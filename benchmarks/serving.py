@@ -1,44 +1,37 @@
-"""`ingot serve` beside the library and infinity-emb, on OpenAI's embeddings route."""
+"""Servers on loopback as contestants, with the clients that load them."""
 
-import base64
 import itertools
 import json
 import os
 import select
 import shutil
 import socket
-import statistics
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from huggingface_hub import hf_hub_download, snapshot_download
-from numpy.typing import NDArray
+from benchmarks import race
+from benchmarks.contest import HTTP, Contestant, Player, Turn, Work
+from benchmarks.models import MINILM, MINILM_EXPORT
+from benchmarks.store import overlay
+from benchmarks.tasks import TASKS, Task
+from benchmarks.timing import peak_megabytes, total_seconds
 
-import ingot
-from benchmarks import data
-
-MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-EXPORT = "Xenova/all-MiniLM-L6-v2"
+# In bulk. Otherwise there is one.
 CLIENTS = 32
-ROUNDS = 3
-# Half of the clients, so that it can fill one batch while it runs another.
-INFINITY_BATCH = 16
-# Its ONNX Runtime engine, with each file. Its PyTorch engine is slower.
-INFINITY = {"infinity fp32": "model.onnx", "infinity int8": "model_quantized.onnx"}
+INFINITY = "infinity-emb"
 
 
-def _request(text: str) -> bytes:
-    body = json.dumps({"model": "m", "input": text, "encoding_format": "base64"}).encode()
-    return (
-        b"POST /embeddings HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
-        b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
-    )
+def _request(route: str, content: Any) -> bytes:
+    is_image = isinstance(content, bytes)
+    body = content if is_image else json.dumps(content).encode()
+    head = f"POST {route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n"
+    head += f"Content-Type: {'image/jpeg' if is_image else 'application/json'}\r\n\r\n"
+    return head.encode() + body
 
 
 def _is_whole(reply: bytes) -> bool:
@@ -47,20 +40,26 @@ def _is_whole(reply: bytes) -> bool:
     return end > 0 and len(reply) == end + 4 + int(reply[start : reply.find(b"\r", start)])
 
 
-def load(port: int, texts: Sequence[str], clients: int) -> tuple[float, float, NDArray[np.float32]]:
-    """Texts a second, the median seconds of a request, and the vectors.
+def _content(reply: bytes) -> Any:
+    if not reply.startswith(b"HTTP/1.1 200"):
+        raise RuntimeError(f"the server answered {reply.decode()}")
+    return json.loads(reply.partition(b"\r\n\r\n")[2])
 
-    Each client sends its next text when it has the last one's reply. They share the server's
-    cores, so they are plain sockets, and nothing is parsed until the end.
+
+def _load(port: int, requests: list[bytes], clients: int) -> tuple[float, list[float], list[bytes]]:
+    """The seconds of all requests and of each, and the replies.
+
+    Each client sends its next request when it has the last one's reply. They share the server's
+    cores, so they are plain sockets, and nothing is parsed.
     """
-    requests = enumerate([_request(text) for text in texts])
-    replies, times = [b""] * len(texts), [0.0] * len(texts)
+    unsent = enumerate(requests)
+    replies, times = [b""] * len(requests), [0.0] * len(requests)
     waiting: dict[int, int] = {}
     with ExitStack() as stack:
         poller = stack.enter_context(select.epoll())
 
         def send(client: int) -> None:
-            for index, request in itertools.islice(requests, 1):
+            for index, request in itertools.islice(unsent, 1):
                 waiting[client], times[index] = index, time.perf_counter()
                 os.write(client, request)
 
@@ -72,121 +71,69 @@ def load(port: int, texts: Sequence[str], clients: int) -> tuple[float, float, N
             send(each.fileno())
         while waiting:
             for client, _ in poller.poll():
-                index = waiting[client]
-                part = os.read(client, 16384)
+                part = os.read(client, 65536)
                 if not part:
                     raise ConnectionError("the server closed a connection")
+                index = waiting[client]
                 replies[index] += part
                 if _is_whole(replies[index]):
                     times[index] = time.perf_counter() - times[index]
                     del waiting[client]
                     send(client)
-        rate = len(texts) / (time.perf_counter() - start)
-    found = [json.loads(reply.partition(b"\r\n\r\n")[2])["data"][0] for reply in replies]
-    vectors = [np.frombuffer(base64.b64decode(each["embedding"]), np.float32) for each in found]
-    return rate, statistics.median(times), np.stack(vectors)
+        return time.perf_counter() - start, times, replies
 
 
-@contextmanager
-def _serving(command: Sequence[str | Path], **variables: str) -> Iterator[int]:
+def _is_ready(port: int) -> bool:
+    try:
+        _, _, [reply] = _load(port, [b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"], 1)
+    except ConnectionError:
+        return False
+    return reply.startswith(b"HTTP/1.1 200")
+
+
+def start(command: Sequence[str | Path], task: Task) -> Player:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     arguments = [*command, "--host", "127.0.0.1", "--port", str(port)]
     with tempfile.TemporaryFile("w+") as log:
-        server = subprocess.Popen(arguments, env=os.environ | variables, stdout=log, stderr=log)
-        try:
-            while server.poll() is None:
-                try:
-                    load(port, ["Ready?"], 1)
-                    break
-                except ConnectionError:
-                    time.sleep(0.1)
-            else:
+        server = race.resources.enter_context(subprocess.Popen(arguments, stdout=log, stderr=log))
+        race.resources.callback(server.kill)
+        while not _is_ready(port):
+            if server.poll() is not None:
                 log.seek(0)
                 raise RuntimeError(f"{command[0]} did not start:\n{log.read()}")
-            yield port
-        finally:
-            server.kill()
-            server.wait()
+            time.sleep(0.1)
+
+    def play(work: Work) -> Turn:
+        requests = [_request(*task.request(one)) for one in work.inputs]
+        seconds, times, replies = _load(port, requests, CLIENTS if work.bulk else 1)
+        outputs = [task.ours(task.in_reply(_content(reply))) for reply in replies]
+        seconds = seconds if work.bulk else total_seconds(work, times)
+        return Turn(seconds, outputs[:: work.step], peak_megabytes(server.pid))
+
+    return play
 
 
-def ours(compute: str = "auto") -> AbstractContextManager[int]:
-    return _serving(["ingot", "serve", f"m={MODEL}", "--compute", compute])
+def _start_infinity(program: Path, graph: str) -> Player:
+    """Its ONNX Runtime engine. Its PyTorch engine is slower."""
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    home = race.resources.enter_context(tempfile.TemporaryDirectory())
+    # Of several ONNX files it would choose for itself, so its folder gets only one.
+    folder = Path(home, "model")
+    files = snapshot_download(MINILM.name, allow_patterns=["*.json"])
+    shutil.copytree(files, folder, ignore=shutil.ignore_patterns("onnx", "openvino"))
+    shutil.copy(hf_hub_download(MINILM_EXPORT, f"onnx/{graph}"), folder)
+    os.environ.update(HF_HOME=home, INFINITY_HOME=home, HF_HUB_OFFLINE="1", DO_NOT_TRACK="1")
+    command: list[str | Path] = [program, "v2", "--model-id", folder, "--served-model-name", "m"]
+    command += ["--engine", "optimum", "--device", "cpu", "--pooling-method", "mean"]
+    command += ["--no-bettertransformer", "--no-model-warmup", "--log-level", "error"]
+    # With half of the clients in a batch, it can fill one while it runs another.
+    return start([*command, "--batch-size", str(CLIENTS // 2)], TASKS[MINILM.task])
 
 
-def _infinity_program() -> Path:
-    requirements = Path(__file__).parents[1] / "environments/infinity.txt"
-    folder = Path(os.environ["INGOT_BENCH_MODELS"], "infinity")
-    installed = folder / requirements.name
-    if not installed.exists() or installed.read_text() != requirements.read_text():
-        venv = ["venv", "--clear", "--system-site-packages", "--without-pip"]
-        subprocess.run([sys.executable, "-m", *venv, folder], check=True)
-        install = ["pip", "install", "--quiet", "--no-warn-conflicts"]
-        subprocess.run([folder / "bin/python", "-m", *install, "-r", requirements], check=True)
-        shutil.copy(requirements, installed)
-    return folder / "bin/infinity_emb"
-
-
-@contextmanager
-def infinity(graph: str) -> Iterator[int]:
-    with tempfile.TemporaryDirectory() as home:
-        # Of several ONNX files it would choose for itself, so its folder gets only one.
-        folder = Path(home, "model")
-        files = snapshot_download(MODEL, allow_patterns=["*.json"])
-        shutil.copytree(files, folder, ignore=shutil.ignore_patterns("onnx", "openvino"))
-        shutil.copy(hf_hub_download(EXPORT, f"onnx/{graph}"), folder)
-        command: list[str | Path] = [_infinity_program(), "v2", "--model-id", folder]
-        command += ["--served-model-name", "m", "--engine", "optimum", "--device", "cpu"]
-        command += ["--pooling-method", "mean", "--batch-size", str(INFINITY_BATCH)]
-        command += ["--no-bettertransformer", "--no-model-warmup", "--log-level", "error"]
-        private = {"HF_HOME": home, "INFINITY_HOME": home, "HF_HUB_OFFLINE": "1"}
-        with _serving(command, DO_NOT_TRACK="1", **private) as port:
-            yield port
-
-
-def _library(model: ingot.Model, texts: list[str], queries: list[str]) -> tuple[float, float]:
-    times = []
-    for inputs in [texts, *([query] for query in queries)]:
-        start = time.perf_counter()
-        model.embed(inputs)
-        times.append(time.perf_counter() - start)
-    return len(texts) / times[0], statistics.median(times[1:])
-
-
-def run() -> None:
-    texts, queries = data.sentences(), data.queries()[:200]
-    # The rivals get fewer, spread over the same texts.
-    step = 6
-    exact = ingot.load(MODEL, compute="fp32").embed(texts[::step])
-    model = ingot.load(MODEL)
-    rows: dict[str, list[tuple[float, float]]] = {"ingot library": []}
-    errors = {"ingot library": np.max(1 - (model.embed(texts[::step]) * exact).sum(1))}
-
-    def measure(name: str, port: int, sent: list[str], asked: list[str]) -> None:
-        rate, _, vectors = load(port, sent, CLIENTS)
-        rows.setdefault(name, []).append((rate, load(port, asked, 1)[1]))
-        compared = vectors[::step] if sent is texts else vectors
-        errors[name] = np.max(1 - (compared * exact).sum(1))
-
-    with ours() as port:
-        for _ in range(ROUNDS):
-            rows["ingot library"].append(_library(model, texts, queries))
-            measure("ingot serve", port, texts, queries)
-    with ours("int8") as port:
-        for _ in range(ROUNDS):
-            measure("ingot serve int8", port, texts, queries)
-    for name, graph in INFINITY.items():
-        with infinity(graph) as port:
-            for _ in range(ROUNDS):
-                measure(name, port, texts[::step], queries[::step])
-
-    best = {name: max(rate for rate, _ in rounds) for name, rounds in rows.items()}
-    print(f"\n{MODEL}: {CLIENTS} clients send a sentence each; one client sends a query")
-    print(
-        f"{'':24}{'texts/s':>10}{'spread':>8}{'1 - cosine':>12}{'query ms':>10}{'serve is x':>12}"
-    )
-    for name, rounds in rows.items():
-        rates, seconds = zip(*rounds, strict=True)
-        line = f"{name:24}{best[name]:10.0f}{1 - statistics.median(rates) / best[name]:8.1%}"
-        line += f"{errors[name]:12.1e}{min(seconds) * 1e3:10.2f}"
-        print(f"{line}{best['ingot serve'] / best[name]:12.2f}")
+def infinity(precision: str) -> Contestant:
+    """It serves MiniLM."""
+    graph = {"fp32": "model.onnx", "int8": "model_quantized.onnx"}[precision]
+    program = overlay("infinity") / "bin/infinity_emb"
+    return Contestant(INFINITY, precision, _start_infinity, (program, graph), HTTP)

@@ -1,17 +1,23 @@
-"""From a new process to the first vector, with the model already on disk."""
+"""Starting, with the model on disk: a first load that compiles it, and a new process after that."""
 
-import statistics
-import subprocess
+import os
 import sys
+import tempfile
+import time
+from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-EXPORT = "Xenova/all-MiniLM-L6-v2"
-TEXT = "A first sentence."
-RUNS = 15
+from benchmarks import interfaces, peer_models, processes
+from benchmarks.contest import PYTHON, Contest, Contestant, Player, Turn, Work
+from benchmarks.models import MINILM, MINILM_EXPORT, Model
+from benchmarks.results import OURS
+from benchmarks.timing import peak_megabytes
 
-PEER = """
+TEXT = "A first sentence."
+RUNS = 5
+
+PEER_SCRIPT = """
 import sys, numpy, onnxruntime, tokenizers
 tokenizer = tokenizers.Tokenizer.from_file(sys.argv[2])
 tokenizer.no_padding()
@@ -19,34 +25,57 @@ ids = numpy.array([tokenizer.encode(sys.argv[3]).ids])
 feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
 print(onnxruntime.InferenceSession(sys.argv[1]).run(None, feed)[0][0].mean(0))
 """
-OURS = "import sys, ingot; print(ingot.load(sys.argv[1]).embed(sys.argv[2]))"
-# A child inherits its parent's peak memory, so a parent with almost none has to start it.
-MEASURE = """
-import os, sys, time
-quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-start = time.perf_counter()
-child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
-_, status, usage = os.wait4(child, 0)
-print(time.perf_counter() - start, usage.ru_maxrss / 1024)
-sys.exit(status != 0)
-"""
+OUR_SCRIPT = "import sys, ingot; print(ingot.load(sys.argv[1]).embed(sys.argv[2]))"
 
 
-def seconds_and_megabytes(command: list[str]) -> tuple[float, float]:
-    seconds, peak = subprocess.check_output([sys.executable, "-S", "-c", MEASURE, *command]).split()
-    return float(seconds), float(peak)
+def first_vector() -> Contest:
+    interfaces.contestants(MINILM, [(PYTHON, "int16")])
+    files = [hf_hub_download(MINILM_EXPORT, file) for file in ("onnx/model.onnx", "tokenizer.json")]
+    peer = [sys.executable, "-c", PEER_SCRIPT, *files, TEXT]
+    ours = [sys.executable, "-c", OUR_SCRIPT, MINILM.name, TEXT]
+    contestants = [
+        processes.contestant("ONNX Runtime", "fp32", peer, interface=PYTHON),
+        processes.contestant(OURS, "int16", ours, interface=PYTHON),
+        processes.contestant(OURS, "int16", ["ingot", "run", "-q", MINILM.name, "--text", TEXT]),
+    ]
+    return Contest(contestants, Work(range(RUNS), unit="runs"))
 
 
-def run() -> None:
-    files = [hf_hub_download(EXPORT, file) for file in ("onnx/model.onnx", "tokenizer.json")]
-    commands = {
-        "Python, ONNX Runtime": [sys.executable, "-c", PEER, *files, TEXT],
-        "Python, ingot": [sys.executable, "-c", OURS, MODEL, TEXT],
-        "ingot run": ["ingot", "run", "-q", MODEL, "--text", TEXT],
-    }
-    rounds = [[seconds_and_megabytes(each) for each in commands.values()] for _ in range(RUNS + 1)]
-    medians = [statistics.median_low(runs) for runs in zip(*rounds[1:], strict=True)]
-    print(f"\n{MODEL}: new process to first vector")
-    print(f"{'':22}{'ms':>10}{'peak MB':>9}{'x faster':>10}")
-    for name, (seconds, peak) in zip(commands, medians, strict=True):
-        print(f"{name:22}{seconds * 1e3:10.1f}{peak:9.0f}{medians[0][0] / seconds:10.1f}")
+def _start_compiling(export: Path) -> Player:
+    """Only the compile is timed, not the reading of the export."""
+    import openvino
+
+    core = openvino.Core()
+
+    def play(work: Work) -> Turn:
+        graph = core.read_model(export)
+        start = time.perf_counter()
+        _compiled = core.compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+        return Turn(time.perf_counter() - start, [], peak_megabytes())
+
+    return play
+
+
+def _start_loading(model: Model) -> Player:
+    import ingot
+
+    def play(work: Work) -> Turn:
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["INGOT_CACHE"] = cache
+            start = time.perf_counter()
+            _loaded = ingot.load(model.source(), model.task)
+            return Turn(time.perf_counter() - start, [], peak_megabytes())
+
+    return play
+
+
+def first_load(model: Model) -> Contest:
+    if model.task.startswith("image"):
+        export = peer_models.for_images(model, "OpenVINO", bulk=True)
+    else:
+        export = peer_models.FOR_TEXT["OpenVINO"](model, "fp32", True)
+    contestants = [
+        Contestant("OpenVINO", "fp32", _start_compiling, (export,)),
+        Contestant(OURS, "int16", _start_loading, (model,)),
+    ]
+    return Contest(contestants, Work(range(1), unit="loads"))

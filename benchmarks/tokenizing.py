@@ -1,15 +1,15 @@
 """Tokenising beside the `tokenizers` library, one thread each."""
 
-import os
-import time
 from collections.abc import Callable
 from typing import Any
 
 import tokenizers
 from huggingface_hub import hf_hub_download
 
-import ingot
-from benchmarks import data
+from benchmarks import errors
+from benchmarks.contest import Contest, Contestant, Player, Work
+from benchmarks.results import OURS
+from benchmarks.timing import timed
 
 MODELS = [
     "sentence-transformers/all-MiniLM-L6-v2",
@@ -32,30 +32,25 @@ def reference_tokenizer(name: str) -> Any:
     return tokenizer
 
 
-def _megabytes_per_second(encode: Callable[[list[str]], object], texts: list[str]) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        encode(texts)
-        return time.perf_counter() - start
+def _start_ingot(name: str) -> Player:
+    import ingot
 
-    return sum(len(text.encode()) for text in texts) / min(once() for _ in range(3)) / 1e6
+    encode = ingot.Tokenizer(name).encode
+    return timed(lambda texts: [encode(text) for text in texts])
 
 
-def _compare(name: str) -> list[tuple[str, float, float]]:
-    ours, theirs = ingot.Tokenizer(name), reference_tokenizer(name)
-    work = {"English": data.passages(), "other languages": data.other_languages()}
-    return [
-        (
-            f"{name.split('/')[1]}, {kind}",
-            _megabytes_per_second(lambda batch: [ours.encode(text) for text in batch], texts),
-            # Its fastest call, which tracks no offsets. Its cache of words is warm after one pass.
-            _megabytes_per_second(theirs.encode_batch_fast, texts),
-        )
-        for kind, texts in work.items()
+def _start_library(name: str) -> Player:
+    """Its fastest call, which tracks no offsets. Its cache of words is warm after one round."""
+    encode = reference_tokenizer(name).encode_batch_fast
+    return timed(lambda texts: (encoding.ids for encoding in encode(texts)))
+
+
+def contest(name: str, source: Callable[[], list[str]]) -> Contest:
+    one_thread = (("TOKENIZERS_PARALLELISM", "false"),)
+    contestants = [
+        Contestant("tokenizers", "exact", _start_library, (name,), variables=one_thread),
+        Contestant(OURS, "exact", _start_ingot, (name,)),
     ]
-
-
-def measure() -> list[tuple[str, float, float]]:
-    """For each model and kind of text: its name, ingot's MB/s and the library's."""
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    return [row for name in MEASURED for row in _compare(name)]
+    texts = source()
+    work = Work(texts, unit="MB", amount=sum(len(text.encode()) for text in texts) / 1e6)
+    return Contest(contestants, work, errors.differs)

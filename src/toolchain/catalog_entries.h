@@ -1,6 +1,6 @@
 #pragma once
 
-// Written by `scripts/bench catalog`, from its runs.
+// Written by `scripts/bench --catalog`, from its runs.
 
 namespace ingot::toolchain {
 

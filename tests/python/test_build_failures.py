@@ -13,7 +13,7 @@ import onnxruntime
 import pytest
 
 import tiny_models
-from benchmarks.startup import MEASURE
+from benchmarks.timing import MEASURE
 from toolchain import (
     complaint,
     contents,

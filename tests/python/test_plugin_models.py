@@ -10,7 +10,7 @@ from huggingface_hub import hf_hub_download
 
 import ingot
 import tiny_models
-from benchmarks import peer_models, redaction
+from benchmarks import exports, models, redaction
 from benchmarks.plugin_sessions import open_session, partitions
 from iree_tools import compiled
 from plugin_models import assert_agrees, cpu_outputs
@@ -18,7 +18,7 @@ from text_graphs import noise
 
 
 @pytest.fixture(scope="module", autouse=True)
-def exports(tmp_path_factory):
+def export_folder(tmp_path_factory):
     os.environ.setdefault("INGOT_BENCH_MODELS", str(tmp_path_factory.mktemp("exports")))
 
 
@@ -28,7 +28,7 @@ def feed_for(session, lengths):
         "input_ids": np.random.default_rng(0).integers(5, 100, mask.shape),
         "attention_mask": mask,
         "token_type_ids": mask * 0,
-        "pixel_values": noise(len(lengths), 3, 224, 224),
+        "pixels": noise(len(lengths), 3, 224, 224),
     }
     return {port.name: feed[port.name] for port in session.get_inputs()}
 
@@ -45,8 +45,8 @@ def test_small_exports(family, optimise, tmp_path):
 
 MODELS = {
     "minilm": lambda: Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")),
-    "bert": lambda: peer_models.exported("google-bert/bert-base-uncased", "AutoModel", "eager"),
-    "resnet": lambda: peer_models.exported_for_images("microsoft/resnet-50"),
+    "bert": lambda: exports.text_model(models.BERT, "eager"),
+    "resnet": lambda: exports.image_model(models.RESNET, "eager", any_batch=True),
 }
 
 

@@ -4,10 +4,11 @@ import onnxruntime
 import pytest
 
 import ingot
-from benchmarks.raw_graphs import CASES, relative_error
+from benchmarks.errors import relative_error
+from benchmarks.raw_graphs import CASES
 from random_graphs import reference
 
-QUICK = ("MiniLM", "MiniLM quantised", "Piper")
+QUICK = ("minilm", "minilm-quantised", "piper")
 
 
 @pytest.mark.parametrize(
@@ -25,7 +26,7 @@ def test_agreement(name, tmp_path, monkeypatch):
         if "quantised" in name:
             # A last bit can tip a value over a step, and each later layer then rounds differently.
             # The limit is how far ONNX Runtime is from itself, or a tenth of what rounding costs.
-            exact = ingot.Session(CASES["MiniLM"].path()).run(None, feed)
+            exact = ingot.Session(CASES["minilm"].path()).run(None, feed)
             limit = max(
                 1.2 * relative_error(expected, reference(path).run(None, feed)),
                 relative_error(exact, expected) / 10,
