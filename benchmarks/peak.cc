@@ -96,10 +96,9 @@ void MoveToAllowedCpu(size_t index) {
 }
 
 // `work(thread)` returns how much it did.
-double BestRate(size_t threads, auto work) {
-  constexpr int kTrials = 10;
+double BestRate(size_t threads, int trials, auto work) {
   double best = 0;
-  for (int trial = 0; trial < kTrials; ++trial) {
+  for (int trial = 0; trial < trials; ++trial) {
     std::vector<double> amounts(threads);
     const auto start = std::chrono::steady_clock::now();
     {
@@ -125,7 +124,7 @@ double Bandwidth(size_t threads, size_t bytes) {
   madvise(memory, threads * part, MADV_HUGEPAGE);
   auto* first = static_cast<uint8_t*>(memory);
   std::fill_n(first, threads * part, 1);
-  return BestRate(threads, [&](size_t thread) { return Read(first + thread * part, part); });
+  return BestRate(threads, 15, [&](size_t thread) { return Read(first + thread * part, part); });
 }
 
 }  // namespace
@@ -135,5 +134,5 @@ int main(int /*argc*/, char** argv) {
   const std::string what = argv[2];
   std::cout << (std::isdigit(what[0]) != 0
                     ? Bandwidth(threads, std::stoul(what))
-                    : BestRate(threads, [&](size_t) { return MultiplyIn(what); }));
+                    : BestRate(threads, 100, [&](size_t) { return MultiplyIn(what); }));
 }

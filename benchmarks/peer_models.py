@@ -95,6 +95,7 @@ FOR_TEXT = {
     "ONNX Runtime": _for_onnxruntime,
     "OpenVINO": _for_openvino,
     "CTranslate2": _for_ctranslate2,
+    "CTranslate2, 1 thread": _for_ctranslate2,
 }
 
 

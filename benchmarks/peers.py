@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from benchmarks.store import overlay
 
 CORES = len(os.sched_getaffinity(0))
+TOKENS_PER_BATCH = 512
 FIELDS = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
 
 Array = NDArray[Any]
@@ -79,7 +80,13 @@ def ctranslate2(path: Path, precision: str, bulk: bool) -> tuple[list[str], Infe
     return ["input_ids", "attention_mask"], infer
 
 
-RUNTIMES = {"ONNX Runtime": onnxruntime, "OpenVINO": openvino, "CTranslate2": ctranslate2}
+RUNTIMES: dict[str, Callable[[Path, str, bool], tuple[list[str], Infer]]] = {
+    "ONNX Runtime": onnxruntime,
+    "OpenVINO": openvino,
+    "CTranslate2": ctranslate2,
+    # For one short query in int8, its threads can cost more than they give.
+    "CTranslate2, 1 thread": lambda path, precision, _: ctranslate2(path, precision, bulk=True),
+}
 
 
 def runs_here(precision: str) -> bool:
@@ -106,7 +113,7 @@ class Pipeline:
         tokenizer: Any,
         inputs: list[str],
         infer: Infer,
-        tokens_per_batch: int = 512,
+        tokens_per_batch: int = TOKENS_PER_BATCH,
         bulk: bool = True,
     ) -> None:
         self._tokenizer, self._inputs, self._infer = tokenizer, inputs, infer

@@ -12,6 +12,7 @@ from dataclasses import replace
 from benchmarks import machine
 from benchmarks.contest import Contest, Contestant, Player, Turn, Variables, Work
 from benchmarks.results import OURS, Reading
+from benchmarks.timing import peak_megabytes
 
 # In a contestant's process: what must end with it, such as a server.
 resources = ExitStack()
@@ -28,6 +29,7 @@ def new_process(variables: Variables = ()) -> ProcessPoolExecutor:
 
 def _start(contestant: Contestant) -> None:
     _players.append(contestant.start(*contestant.arguments))
+    peak_megabytes()  # Forgets what starting took.
 
 
 def _play(work: Work) -> Turn:

@@ -36,6 +36,7 @@ ROUNDED = [*BF16, ("ONNX Runtime", "int8"), ("OpenVINO", "int8")]
 TORCH = [(texts.SENTENCE_TRANSFORMERS, "fp32")]
 EVERY_PEER = [*ROUNDED, ("CTranslate2", "fp32"), ("CTranslate2", "int8"), *TORCH]
 EVERY_PEER += [(texts.SENTENCE_TRANSFORMERS, "bf16")]
+FOR_QUERIES = [*EVERY_PEER, ("CTranslate2, 1 thread", "int8")]
 SERVERS = [(INFINITY, "fp32"), (INFINITY, "int8")]
 
 # ingot's entries.
@@ -82,7 +83,7 @@ TEXTS = [
     _bulk("minilm-4-tokens", m.MINILM, data.two_words, ROUNDED, LIBRARY + INT8),
     Row(
         "minilm-query",
-        _single(m.MINILM, data.queries, EVERY_PEER, RESIDENT + INT8),
+        _single(m.MINILM, data.queries, FOR_QUERIES, RESIDENT + INT8),
         [t.SMALL_QUERY],
     ),
     Row("minilm-query-4-tokens", _single(m.MINILM, data.two_words, FP32, LIBRARY), [t.SMALL_QUERY]),
@@ -91,7 +92,7 @@ TEXTS = [
     _bulk("bert-passages", m.BERT, data.passages, EVERY_PEER, LIBRARY + INT8 + ONE_THREAD),
     _bulk("bert-sentences", m.BERT, data.sentences, ROUNDED, LIBRARY + INT8),
     _bulk("bert-512", m.BERT, partial(texts.documents, m.BERT, 512)),
-    Row("bert-query", _single(m.BERT, data.queries, EVERY_PEER, RESIDENT + INT8), [t.BASE_QUERY]),
+    Row("bert-query", _single(m.BERT, data.queries, FOR_QUERIES, RESIDENT + INT8), [t.BASE_QUERY]),
     _bulk("xlm-r-languages", m.XLM_R, data.other_languages),
     _bulk("mpnet-passages", m.MPNET, data.passages),
     _bulk("electra-passages", m.ELECTRA, data.passages),

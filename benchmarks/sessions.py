@@ -53,10 +53,22 @@ def plugins(path: Path) -> list[Contestant]:
 
 
 def _profile(path: Path, work: Work) -> str:
+    """`ingot perf` runs a file's rows one at a time, so a batch is given to it by its sizes."""
+    import ingot
+
+    feed = work.inputs[0]
+    batch = len(next(iter(feed.values())))
+    sizes = {
+        f"--shape={axis}={size}"
+        for port in ingot.Session(path).get_inputs()
+        for axis, size in zip(port.shape[1:], feed[port.name].shape[1:], strict=True)
+        if isinstance(axis, str)
+    }
     with tempfile.NamedTemporaryFile(suffix=".npz") as file:
-        np.savez(file.name, **work.inputs[0])
-        command = ["ingot", "run", str(path), "-q", "--profile", f"--file={file.name}"]
-        return subprocess.run(command, check=True, capture_output=True, text=True).stderr
+        np.savez(file.name, **feed)
+        inputs = [f"--batch={batch}", *sizes] if batch > 1 else [f"--inputs={file.name}"]
+        command = ["ingot", "perf", str(path), "-qv", "--warm-up=1", "--runs=3", *inputs]
+        return subprocess.check_output(command, text=True)
 
 
 def contest(case: str, size: str, with_plugin: bool) -> Contest:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import errors
+from benchmarks import data, errors
 from benchmarks.peers import Array
 
-QUERY = "Which river floods the town each spring?"
+QUERY = data.queries()[0]
 LABEL = "travel"
 ROBERTA_MASK = 50264
 LONGEST_ANSWER = 15

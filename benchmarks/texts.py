@@ -19,8 +19,6 @@ from benchmarks.timing import timed
 SENTENCE_TRANSFORMERS = "sentence-transformers"
 # About how long an fp32 peer takes for a round.
 BULK_SECONDS, SINGLE_SECONDS = 1.2, 0.3
-# PyTorch shares each batch between all threads, so it wants larger ones than the other peers.
-TORCH_TOKENS_PER_BATCH = 1024
 
 # A runtime and a precision.
 Rival = tuple[str, str]
@@ -38,11 +36,16 @@ def _start_runtime(model: Model, rival: Rival, bulk: bool, path: Path, tokenizer
 
 
 def _start_sentence_transformers(model: Model, precision: str, batch_size: int) -> Player:
+    import torch.utils.mkldnn
     from sentence_transformers import SentenceTransformer
 
     dtype = {"fp32": "float32", "bf16": "bfloat16"}[precision]
     encoder = SentenceTransformer(model.source(), device="cpu", model_kwargs={"dtype": dtype})
     encoder.max_seq_length = model.most_tokens
+    # In fp32 PyTorch multiplies with MKL, which is slower than oneDNN on packed weights.
+    for name, module in list(encoder.named_modules()):
+        if precision == "fp32" and isinstance(module, torch.nn.Linear):
+            encoder.set_submodule(name, torch.utils.mkldnn.to_mkldnn(module))
     return timed(partial(encoder.encode, batch_size=batch_size, normalize_embeddings=True))
 
 
@@ -51,7 +54,7 @@ def _peer(model: Model, rival: Rival, bulk: bool, mean_tokens: float) -> Contest
     if runtime == serving.INFINITY:
         return serving.infinity(precision)
     if runtime == SENTENCE_TRANSFORMERS:
-        batch_size = max(1, round(TORCH_TOKENS_PER_BATCH / mean_tokens)) if bulk else 1
+        batch_size = max(1, round(peers.TOKENS_PER_BATCH / mean_tokens)) if bulk else 1
         return Contestant(*rival, _start_sentence_transformers, (model, precision, batch_size))
     files = peer_models.FOR_TEXT[runtime](model, precision, bulk), peer_models.tokenizer(model)
     return Contestant(*rival, _start_runtime, (model, rival, bulk, *files))

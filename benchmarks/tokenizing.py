@@ -1,6 +1,7 @@
 """Tokenising beside the `tokenizers` library, one thread each."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import tokenizers
@@ -32,17 +33,20 @@ def reference_tokenizer(name: str) -> Any:
     return tokenizer
 
 
+_ids = attrgetter("ids")
+
+
 def _start_ingot(name: str) -> Player:
     import ingot
 
     encode = ingot.Tokenizer(name).encode
-    return timed(lambda texts: [encode(text) for text in texts])
+    return timed(lambda texts: map(_ids, [encode(text) for text in texts]))
 
 
 def _start_library(name: str) -> Player:
     """Its fastest call, which tracks no offsets. Its cache of words is warm after one round."""
     encode = reference_tokenizer(name).encode_batch_fast
-    return timed(lambda texts: (encoding.ids for encoding in encode(texts)))
+    return timed(lambda texts: map(_ids, encode(texts)))
 
 
 def contest(name: str, source: Callable[[], list[str]]) -> Contest:
