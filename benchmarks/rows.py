@@ -103,7 +103,8 @@ TEXTS = [
     _bulk("modernbert-sentences", m.MODERNBERT, data.sentences),
     Row("modernbert-2048", _long(2048, FP32 + TORCH), rounds=2),
     Row("modernbert-4096", _long(4096, []), rounds=1),
-    Row("modernbert-8192", _long(8192, FP32 + TORCH), [t.LONG], rounds=1),
+    # The other two peers fall further behind OpenVINO with length, and would take over a minute.
+    Row("modernbert-8192", _long(8192, OPENVINO), [t.LONG], rounds=1),
     _bulk("rerank", m.RERANKER, data.passages, ROUNDED, EVERYWHERE + INT8),
     _bulk("classify", m.CLASSIFIER, data.sentences, ROUNDED, EVERYWHERE + INT8),
     _bulk("zero-shot", m.ZERO_SHOT, data.sentences, FP32, EVERYWHERE),
