@@ -14,6 +14,8 @@ from benchmarks.contest import Contest, Contestant, Player, Turn, Variables, Wor
 from benchmarks.results import OURS, Reading
 from benchmarks.timing import peak_megabytes
 
+MOST_FOR_WARM_UP = 10_000
+
 # In a contestant's process: what must end with it, such as a server.
 resources = ExitStack()
 _players: list[Player] = []
@@ -76,9 +78,11 @@ class Track:
         self._processes |= {each: new_process(each.variables) for each in newcomers}
         for started in [self._processes[each].submit(_start, each) for each in newcomers]:
             started.result()
-        if few := work.inputs[: min(len(work.inputs) // 8, 64)]:
-            for each in newcomers:
-                self._processes[each].submit(_play, replace(work, inputs=few)).result()
+        # OpenVINO compiles kernels for each new shape, so its first round is up to 40% slower.
+        if rounds == 1 and len(work.inputs) > 1:
+            warm_up = replace(work, inputs=work.inputs[:MOST_FOR_WARM_UP])
+            for each in contestants:
+                self._processes[each].submit(_play, warm_up).result()
 
         turns: dict[Contestant, list[Turn]] = {each: [] for each in contestants}
         for each in rounds * list(contestants):
