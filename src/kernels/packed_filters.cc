@@ -5,7 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/buffer.h"
 #include "kernels/convolution.h"
+#include "kernels/transpose.h"
 
 namespace ingot::kernels {
 namespace {
@@ -98,8 +100,19 @@ void PackPatches(Threads& threads, const ConvolutionLayout& layout, const PlainW
   const size_t group_channels = filters.channels / filters.groups;
   const size_t group_columns = filters.columns / filters.groups;
   const size_t length = layout.part.channels;
+  const bool is_plain = !filters.transposed && layout.parts == filters.groups;
+  if (is_plain && places.size() == 1 && layout.parts == 1) {
+    return PackWeights(threads, layout.part,
+                       {weights.values, length, 1, weights.bias, weights.input_mean,
+                        weights.input_deviation, weights.are_kept},
+                       packed);
+  }
   std::vector<float> matrix(CheckedMultiply(layout.part.columns, length));
-  for (size_t column = 0; column < columns; ++column) {
+  if (is_plain) {
+    TransposeMatrices(threads, weights.values + part * matrix.size(), columns, channels,
+                      places.size(), matrix.data());
+  }
+  for (size_t column = 0; column < columns && !is_plain; ++column) {
     for (size_t k = 0; k < group_channels; ++k) {
       const size_t channel = column / group_columns * group_channels + k;
       const size_t filter =
@@ -119,19 +132,19 @@ void PackPatches(Threads& threads, const ConvolutionLayout& layout, const PlainW
       packed);
 }
 
-// One element of G g G' for each filter g, as in Lavin and Gray (2016).
+// One element of G g G' for each filter g, as in Lavin and Gray (2016). The weights are a matrix
+// for each tap.
 void PackMinimal(Threads& threads, const ConvolutionLayout& layout, const PlainWeights& weights,
                  size_t part, std::byte* packed) {
-  static constexpr std::array<std::array<double, 3>, 4> kG = {
+  static constexpr std::array<std::array<float, 3>, 4> kG = {
       {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}};
   const size_t channels = layout.part.channels;
-  std::array<double, 9> factors{};
-  for (size_t tap = 0; tap < 9; ++tap) factors[tap] = kG[part / 4][tap / 3] * kG[part % 4][tap % 3];
   std::vector<float> matrix(layout.part.columns * channels);
-  for (size_t i = 0; i < matrix.size(); ++i) {
-    double sum = 0;
-    for (size_t tap = 0; tap < 9; ++tap) sum += factors[tap] * weights.values[9 * i + tap];
-    matrix[i] = static_cast<float>(sum);
+  for (size_t tap = 0; tap < 9; ++tap) {
+    const float factor = kG[part / 4][tap / 3] * kG[part % 4][tap % 3];
+    const float* const values = weights.values + tap * matrix.size();
+    for (size_t i = 0, end = factor != 0 ? matrix.size() : 0; i < end; ++i)
+      matrix[i] += factor * values[i];
   }
   // This part's input is a sum of four pixels. The others' are differences, with no mean.
   constexpr size_t kSum = 5;
@@ -181,11 +194,19 @@ void PackFilters(Threads& threads, const ConvolutionLayout& layout, const PlainW
                  std::byte* packed) {
   auto* const rest = reinterpret_cast<float*>(packed + layout.parts * layout.part_bytes);
   if (layout.method == Method::kDepthwise) return PackDepthwise(layout.filters, weights, rest);
-  if (layout.method == Method::kMinimal) PackBias(weights, layout.filters.columns, rest);
+  PlainWeights source = weights;
+  Buffer by_tap;
+  if (layout.method == Method::kMinimal) {
+    PackBias(weights, layout.filters.columns, rest);
+    const size_t filters = layout.filters.columns * layout.filters.channels;
+    float* const values = by_tap.Reserve<float>(9 * filters);
+    TransposeMatrices(threads, weights.values, 1, filters, 9, values);
+    source.values = values;
+  }
   const auto pack = layout.method == Method::kMinimal ? PackMinimal : PackPatches;
-  if (layout.parts == 1) return pack(threads, layout, weights, 0, packed);
+  if (layout.parts == 1) return pack(threads, layout, source, 0, packed);
   threads.ParallelFor(layout.parts, [&](size_t part) {
-    pack(CallingThread(), layout, weights, part, packed + part * layout.part_bytes);
+    pack(CallingThread(), layout, source, part, packed + part * layout.part_bytes);
   });
 }
 

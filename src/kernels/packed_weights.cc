@@ -11,6 +11,7 @@
 #include "base/sizes.h"
 #include "kernels/pairing.h"
 #include "kernels/rounding.h"
+#include "kernels/transpose.h"
 
 namespace ingot::kernels {
 namespace {
@@ -77,50 +78,66 @@ int32_t StartingSum(const WeightLayout& layout, size_t column_in_panel, const st
 
 void PackFloatPanel(const WeightLayout& layout, const PlainWeights& weights, size_t first,
                     size_t count, float* panel) {
-  for (size_t k = 0; k < layout.channels; ++k) {
-    const float* values =
-        weights.values + first * weights.column_stride + k * weights.channel_stride;
-    float* lanes = panel + (WeightLayout::kHeaderRows + k) * layout.tiles->columns;
-    for (size_t c = 0; c < count; ++c) lanes[c] = values[c * weights.column_stride];
+  const size_t width = layout.tiles->columns;
+  const float* const values = weights.values + first * weights.column_stride;
+  float* const lanes = panel + WeightLayout::kHeaderRows * width;
+  if (weights.column_stride != 1)
+    return Transpose(values, weights.column_stride, count, layout.channels, lanes, width);
+  for (size_t k = 0; k < layout.channels; ++k)
+    std::copy_n(values + k * weights.channel_stride, count, lanes + k * width);
+}
+
+// Several chains of sums, which a compiler may not make of one.
+double Dot(const float* a, const float* b, size_t count) {
+  std::array<double, 8> sums{};
+  size_t i = 0;
+  for (; i + sums.size() <= count; i += sums.size()) {
+    for (size_t j = 0; j < sums.size(); ++j) sums[j] += a[i + j] * b[i + j];
   }
+  return std::inner_product(a + i, a + count, b + i, std::reduce(sums.begin(), sums.end()));
 }
 
 // `inverse` undoes the balance of each channel.
 void PackIntegerPanel(const WeightLayout& layout, const PlainWeights& weights, const float* inverse,
                       size_t first, size_t count, std::byte* panel, std::byte* packed) {
+  const float* columns = weights.values + first * weights.column_stride;
+  size_t column_stride = weights.column_stride;
+  thread_local Buffer column_buffer;
+  if (weights.channel_stride != 1) {
+    float* const gathered = column_buffer.Reserve<float>(count * layout.channels);
+    Transpose(columns, weights.channel_stride, layout.channels, count, gathered, layout.channels);
+    columns = gathered;
+    column_stride = layout.channels;
+  }
+
   const size_t length = layout.segment_channels;
-  std::vector<float> values(layout.segments * length);
-  const std::vector<float> zeros(values.size());
+  const std::vector<float> zeros(layout.segments * length);
   const size_t stride = layout.depth * kLaneBytes + kCacheLine;
-  Buffer buffer;
-  std::byte* const all_rounded = buffer.Reserve(layout.segments * stride);
+  thread_local Buffer rounded_buffer;
+  std::byte* const rounded = rounded_buffer.Reserve(count * stride);
   Rounder rounder({layout.compute, length, inverse, zeros.data(), /*as_unsigned=*/false});
-  for (size_t c = 0, column = first; c < count; ++c, ++column) {
-    for (size_t k = 0; k < layout.channels; ++k) {
-      values[k] = weights.values[column * weights.column_stride + k * weights.channel_stride];
-    }
-    for (size_t segment = 0; segment < layout.segments; ++segment) {
-      rounder.Add(
-          {{&values[segment * length], length}, segment * length, all_rounded + segment * stride});
+  for (size_t segment = 0, k = 0; segment < layout.segments; ++segment, k += length) {
+    for (size_t c = 0; c < count; ++c) {
+      rounder.Add({{columns + c * column_stride + k, std::min(length, layout.channels - k)},
+                   k,
+                   rounded + c * stride});
     }
     rounder.Flush();
-    for (size_t segment = 0; segment < layout.segments; ++segment) {
-      const std::byte* rounded = all_rounded + segment * stride;
+    std::byte* const header = panel + segment * layout.segment_bytes;
+    for (size_t c = 0; c < count; ++c) {
       RowTrailer trailer{};
-      std::memcpy(&trailer, rounded + layout.depth * kLaneBytes, sizeof(trailer));
-      std::byte* lanes = panel + segment * layout.segment_bytes + c * kLaneBytes;
-      *Part<int32_t>(lanes, 0) = StartingSum(layout, c, rounded, trailer);
-      *Part<float>(lanes, layout.row_bytes) = trailer.step;
-      for (size_t lane = 0; lane < layout.depth; ++lane) {
-        std::memcpy(lanes + (WeightLayout::kHeaderRows + lane) * layout.row_bytes,
-                    rounded + lane * kLaneBytes, kLaneBytes);
-      }
+      std::memcpy(&trailer, rounded + c * stride + layout.depth * kLaneBytes, sizeof(trailer));
+      Part<int32_t>(header, 0)[c] = StartingSum(layout, c, rounded + c * stride, trailer);
+      Part<float>(header, layout.row_bytes)[c] = trailer.step;
     }
-    // The mean is taken out of the input before rounding, and its exact product joins the bias.
-    if (weights.input_mean != nullptr) {
-      Part<float>(packed, layout.bias_offset)[column] += static_cast<float>(std::transform_reduce(
-          weights.input_mean, weights.input_mean + layout.channels, values.begin(), 0.0));
-    }
+    Transpose(Part<float>(rounded, 0), stride / kLaneBytes, count, layout.depth,
+              Part<float>(header, WeightLayout::kHeaderRows * layout.row_bytes),
+              layout.tiles->columns);
+  }
+  // The mean is taken out of the input before rounding, and its exact product joins the bias.
+  for (size_t c = 0; c < count && weights.input_mean != nullptr; ++c) {
+    Part<float>(packed, layout.bias_offset)[first + c] +=
+        static_cast<float>(Dot(weights.input_mean, columns + c * column_stride, layout.channels));
   }
 }
 

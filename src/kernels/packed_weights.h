@@ -45,7 +45,7 @@ struct WeightLayout {
   size_t bytes;
 };
 
-// Weights as a model holds them.
+// Weights as a model holds them. One of the two strides is 1.
 struct PlainWeights {
   const float* values;
   size_t column_stride;

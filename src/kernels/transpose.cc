@@ -13,8 +13,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::kernels::HWY_NAMESPACE {
 
-void TransposeBlock(const float* in, size_t in_stride, size_t rows, size_t columns, float* out,
-                    size_t out_stride) {
+void Transpose(const float* in, size_t in_stride, size_t rows, size_t columns, float* out,
+               size_t out_stride) {
   ForEachColumnVector(in, in_stride, rows, columns,
                       [&](size_t column, size_t row, Floats values)
                           HWY_ATTR { Store(values, out + column * out_stride + row, rows - row); });
@@ -25,6 +25,11 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace ingot::kernels {
+
+void Transpose(const float* in, size_t in_stride, size_t rows, size_t columns, float* out,
+               size_t out_stride) {
+  INGOT_DISPATCH(Transpose)(in, in_stride, rows, columns, out, out_stride);
+}
 
 void TransposeMatrices(Threads& threads, const float* in, size_t count, size_t rows, size_t columns,
                        float* out) {
@@ -38,9 +43,8 @@ void TransposeMatrices(Threads& threads, const float* in, size_t count, size_t r
           const size_t start = block / (down * across) * rows * columns;
           const size_t row = block / across % down * kSide;
           const size_t column = block % across * kSide;
-          INGOT_DISPATCH(TransposeBlock)(
-              in + start + row * columns + column, columns, std::min(kSide, rows - row),
-              std::min(kSide, columns - column), out + start + column * rows + row, rows);
+          Transpose(in + start + row * columns + column, columns, std::min(kSide, rows - row),
+                    std::min(kSide, columns - column), out + start + column * rows + row, rows);
         }
       });
 }
