@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compile/experts.h"
+#include "compile/leaps.h"
 #include "compile/products.h"
 #include "compile/support.h"
 #include "passes/prune_rows.h"
@@ -26,14 +27,26 @@ std::vector<Tensor> RunSamples(Threads& threads, const Graph& graph, const Check
   return results;
 }
 
+struct ExactRun {
+  std::vector<Tensor> results;
+  size_t last_leap = 0;  // A node.
+};
+
 // Runs the samples in fp32, and shows each product its input.
-std::vector<Tensor> RunExactly(Threads& threads, const Graph& graph, const Check& check,
-                               std::vector<Product>& products) {
+ExactRun RunExactly(Threads& threads, Graph graph, const Check& check,
+                    std::vector<Product>& products) {
+  // A convolution runs once for each sample, and would pack its filters each time.
+  for (Product& product : products) {
+    if (!product.is_linear()) product.Pack(threads, graph, Compute::kFp32);
+  }
   auto next = products.begin();
-  return RunSamples(threads, graph, check, [&](const StepEvent& event) {
+  Leaps leaps(graph, check.samples);
+  std::vector<Tensor> results = RunSamples(threads, graph, check, [&](const StepEvent& event) {
+    leaps.Observe(event);
     if (next == products.end() || next->index() != event.index) return;
     (next++)->Observe(event.inputs[0], {event.inputs[0].as<float>(), event.first_input_count});
   });
+  return {std::move(results), leaps.last()};
 }
 
 double WorstError(const Check& check, std::span<const Tensor> exact,
@@ -116,7 +129,7 @@ Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* ch
   const std::vector<ValueId> routers = PackExperts(threads, graph, compute);
   std::vector<Product> products = Product::AllOf(graph);
   const bool checked = check != nullptr && compute != Compute::kFp32;
-  const auto exact = checked ? RunExactly(threads, graph, *check, products) : std::vector<Tensor>();
+  const ExactRun exact = checked ? RunExactly(threads, graph, *check, products) : ExactRun();
 
   Compiled compiled{std::move(graph), products.size()};
   compiled.reach = reach;
@@ -126,9 +139,16 @@ Compiled Compile(Threads& threads, Graph graph, Compute compute, const Check* ch
   const auto routes = [&](const Product& product) {
     return std::ranges::count(routers, compiled.graph.nodes[product.index()].outputs[0]) > 0;
   };
-  for (Product& product : products)
-    product.Pack(threads, compiled.graph, routes(product) ? Compute::kFp32 : compute);
-  if (checked && routers.empty()) KeepPromise(threads, *check, exact, products, compiled.graph);
+  const Compute higher = compute == Compute::kInt8 ? Compute::kInt16 : Compute::kFp32;
+  for (Product& product : products) {
+    const bool precedes_leap = routers.empty() && product.index() < exact.last_leap;
+    product.Pack(threads, compiled.graph,
+                 routes(product) ? Compute::kFp32
+                 : precedes_leap ? higher
+                                 : compute);
+  }
+  if (checked && routers.empty())
+    KeepPromise(threads, *check, exact.results, products, compiled.graph);
   compiled.graph.RemoveUnused();
   compiled.promoted = std::ranges::count_if(products, [&](const Product& product) {
     return product.compute() != compute && !routes(product);

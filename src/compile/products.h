@@ -16,6 +16,7 @@ class Product {
 
   size_t index() const { return index_; }
   Compute compute() const { return compute_; }
+  bool is_linear() const { return node_.type == "ingot.PackedLinear"; }
 
   // Notes rows that the product was really given, of which `first` is the first sample's. They
   // steer its rounding.
@@ -27,7 +28,6 @@ class Product {
 
  private:
   Product(const Graph& graph, size_t index);
-  bool is_linear() const { return node_.type == "ingot.PackedLinear"; }
   Node NodeFor(Compute compute) const;
   Tensor Packed(Threads& threads, Compute compute) const;
 

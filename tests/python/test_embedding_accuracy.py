@@ -53,6 +53,17 @@ def test_the_onnx_export_matches(compute, reference, texts, expected):
     assert distances(vectors, expected[fits]).max() <= LIMITS[compute]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("compute", "promise"), [("auto", 1e-5), ("int8", 2e-3)])
+def test_the_promise_holds_where_a_model_nearly_picks_another_token(compute, promise):
+    """On one sentence in a hundred, ModernBERT's sink for attention is a close choice."""
+    name = "answerdotai/ModernBERT-base"
+    texts = data.sentences()[::6] + data.queries()[:100]
+    expected = SentenceTransformer(name, device="cpu").encode(texts)
+    vectors = ingot.load(name, "feature-extraction", compute=compute).embed(texts)
+    assert distances(vectors, expected).max() <= promise
+
+
 def test_token_ids_are_identical(reference):
     texts = data.passages() + data.other_languages() + data.sentences()
     assert ingot.load(NAME).tokenize(texts) == reference.tokenizer(texts)["input_ids"]

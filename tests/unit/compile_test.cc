@@ -109,6 +109,27 @@ TEST(Compile, MovesProductsUpUntilTheCheckPasses) {
   EXPECT_EQ(format_as(strictest.graph).find("=int"), std::string::npos);
 }
 
+TEST(Compile, MovesUpTheProductsBeforeAnInnerRowLeaps) {
+  const auto promoted = [](size_t token) {
+    Graph graph;
+    const auto linear = [&](ValueId x) {
+      return graph.Emit("ingot.Linear", {x, graph.Constant(Random({kWidth, kWidth}, x, 0.1f))});
+    };
+    const ValueId ids = graph.AddInput("ids", DType::kInt64, {1, 8});
+    const Tensor table = Random({8, kWidth}, 1);
+    for (float& x : Operand::Of(table).elements<float>().subspan(token * kWidth, kWidth)) x *= 500;
+    const ValueId large = linear(graph.Emit("Gather", {graph.Constant(table), ids}));
+    const ValueId scale = graph.Constant(Random({kWidth}, 2));
+    graph.outputs = {{"y", linear(graph.Emit("LayerNormalization", {large, scale}))}};
+    const std::vector<int64_t> tokens{0, 1, 2, 3, 4, 5, 6, 7};
+    const Check check{{{MakeTensor<int64_t>({1, 8}, tokens)}}, Distance, INFINITY};
+    return Compile(CallingThread(), graph, Compute::kInt16, &check).promoted;
+  };
+  EXPECT_EQ(promoted(3), 1U);
+  EXPECT_EQ(promoted(0), 0U);
+  EXPECT_EQ(promoted(7), 0U);
+}
+
 TEST(GraphFile, KeepsResultsAndInputLimits) {
   const Graph graph = Compile(CallingThread(), Encoder(0), Compute::kInt16).graph;
   Container container;
