@@ -181,6 +181,13 @@ TEST(Floats, KeepTheErrorOfAPlainSumAtAnyScale) {
   }
 }
 
+// A plain sum of such a row rounds only at its few terms.
+TEST(Floats, KeepALongRowOfMostlyZerosExact) {
+  Problem problem(13, 4608, 128);
+  for (size_t i = 0; i < problem.in.size(); ++i) problem.in[i] *= i % 23 == 0 ? 1 : 0;
+  EXPECT_LT(problem.Error(problem.Run(Compute::kFp32, CallingThread())), 4e-8);
+}
+
 TEST(Floats, KeepAnInfinityAndLeaveTheOtherRowsAlone) {
   Problem problem(13, 250, 150);
   const auto before = problem.Run(Compute::kFp32, CallingThread());

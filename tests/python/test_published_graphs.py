@@ -1,5 +1,6 @@
 """Published files and fresh exports of speech, text and vision models agree with ONNX Runtime."""
 
+import numpy as np
 import onnxruntime
 import pytest
 
@@ -21,6 +22,14 @@ def test_agreement(name, tmp_path, monkeypatch):
     ours, theirs = ingot.Session(path), onnxruntime.InferenceSession(path)
     for make in CASES[name].feeds.values():
         feed = make()
+        if name == "piper":
+            # One last bit of an embedding moves ONNX Runtime's own sound by 1e-5 to 3e-4, so a
+            # single utterance says little.
+            feeds = [feed | {"input": np.roll(feed["input"], shift)} for shift in range(7)]
+            errors = [relative_error(theirs.run(None, f), ours.run(None, f)) for f in feeds]
+            assert np.median(errors) < 1e-4
+            assert max(errors) < 1e-3
+            continue
         expected = theirs.run(None, feed)
         limit = 2e-4
         if "quantised" in name:

@@ -117,7 +117,8 @@ TEST(Compile, MovesUpTheProductsBeforeAnInnerRowLeaps) {
     };
     const ValueId ids = graph.AddInput("ids", DType::kInt64, {1, 8});
     const Tensor table = Random({8, kWidth}, 1);
-    for (float& x : Operand::Of(table).elements<float>().subspan(token * kWidth, kWidth)) x *= 500;
+    const Operand rows = Operand::Of(table);
+    for (size_t i = 0; i < kWidth; ++i) rows.as<float>()[token * kWidth + i] *= 500;
     const ValueId large = linear(graph.Emit("Gather", {graph.Constant(table), ids}));
     const ValueId scale = graph.Constant(Random({kWidth}, 2));
     graph.outputs = {{"y", linear(graph.Emit("LayerNormalization", {large, scale}))}};

@@ -16,6 +16,8 @@ constexpr size_t kWinogradVectors = 3;
 
 // Exact: values are within +-16383, so their sums fit int16, and a wrap-around in int32 cancels.
 struct Int16Pairs : Int16Vnni {
+  static constexpr bool kRounds = false;
+
   static void AddPair(Vector& sum, Vector a0, Vector a1, Vector b0, Vector b1) {
     Vector left;
     Vector right;
@@ -30,6 +32,9 @@ struct Int16Pairs : Int16Vnni {
 
 // For operands that pairing.h has scaled.
 struct FloatPairs : Float {
+  static constexpr bool kRounds = true;
+
+  static void Plus(Vector& sum, Vector term) { asm("vaddps %1, %0, %0" : "+v"(sum) : "vm"(term)); }
   static void AddPair(Vector& sum, Vector a0, Vector a1, Vector b0, Vector b1) {
     Vector left;
     Vector right;
@@ -55,17 +60,24 @@ template <class Arithmetic, size_t kRows, size_t kUsed>
   const std::byte* prefetch = operands.prefetch;
   const size_t prefetch_stride = operands.prefetch_stride;
 
-  Vector sums[kRows][kUsed];
-  LoadSums<kVectors>(operands, sums);
-  // A branch here would make GCC copy the sums.
-  static constexpr std::array<std::byte, kLaneBytes> kNoTerm{};
-  const std::byte* terms = operands.start != nullptr ? operands.row_terms : kNoTerm.data();
-  const size_t term_stride = operands.start != nullptr ? row_stride : 0;
-  Unrolled<kRows>([&](auto r) {
-    const Vector term = X86::Broadcast(terms);
-    Unrolled<kByIdentity>([&](auto v) { Arithmetic::Subtract(sums[r][v], term); });
-    Advance(terms, term_stride);
-  });
+  // The identity rounds even where a row is zero. Sums that round therefore begin at zero, which
+  // keeps them small, and take in the earlier ones last.
+  Vector sums[kRows][kUsed] = {};
+  const auto subtract_row_terms = [&] {
+    // A branch here would make GCC copy the sums.
+    static constexpr std::array<std::byte, kLaneBytes> kNoTerm{};
+    const std::byte* terms = operands.start != nullptr ? operands.row_terms : kNoTerm.data();
+    const size_t term_stride = operands.start != nullptr ? row_stride : 0;
+    Unrolled<kRows>([&](auto r) {
+      const Vector term = X86::Broadcast(terms);
+      Unrolled<kByIdentity>([&](auto v) { Arithmetic::Subtract(sums[r][v], term); });
+      Advance(terms, term_stride);
+    });
+  };
+  if constexpr (!Arithmetic::kRounds) {
+    LoadSums<kVectors>(operands, sums);
+    subtract_row_terms();
+  }
   for (; row != end; row += 2 * kLaneBytes, panel += 2 * kStep) {
     __builtin_prefetch(prefetch, 0, 2);
     __builtin_prefetch(prefetch + prefetch_stride, 0, 2);
@@ -80,6 +92,11 @@ template <class Arithmetic, size_t kRows, size_t kUsed>
           [&](auto v) { Arithmetic::AddPair(sums[r][v], a0, a1, b[v], b[kVectors + v]); });
       if constexpr (kUsed == kVectors) Arithmetic::Add(sums[r][3], a1, b[kVectors + 3]);
     });
+  }
+  if constexpr (Arithmetic::kRounds) {
+    subtract_row_terms();
+    LoadSums<kVectors>(operands, sums,
+                       [](Vector& sum, Vector earlier) { Arithmetic::Plus(sum, earlier); });
   }
   StoreSums<kVectors>(operands, sums);
 }

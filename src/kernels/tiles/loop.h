@@ -31,15 +31,20 @@ template <class Vector>
   asm("" : "+r"(address));
 }
 
+struct Replace {
+  void operator()(auto& sum, auto earlier) const { sum = earlier; }
+};
+
 // A panel is kVectors wide, and a tile works on the first kUsed of them.
-template <size_t kVectors, class Vector, size_t kRows, size_t kUsed>
+template <size_t kVectors, class Vector, size_t kRows, size_t kUsed, class Take = Replace>
 [[gnu::always_inline]] inline void LoadSums(const TileOperands& operands,
-                                            Vector (&sums)[kRows][kUsed]) {
+                                            Vector (&sums)[kRows][kUsed], Take take = {}) {
   const bool goes_on = operands.start == nullptr;
   const auto* from = goes_on ? static_cast<const std::byte*>(operands.sums) : operands.start;
   const size_t stride = goes_on ? kVectors * sizeof(Vector) : 0;
   Unrolled<kRows>([&](auto r) {
-    Unrolled<kUsed>([&](auto v) { sums[r][v] = LoadVector<Vector>(from + v * sizeof(Vector)); });
+    Unrolled<kUsed>(
+        [&](auto v) { take(sums[r][v], LoadVector<Vector>(from + v * sizeof(Vector))); });
     Advance(from, stride);
   });
 }
