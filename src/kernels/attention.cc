@@ -11,21 +11,10 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/attention_products-inl.h"
+#include "kernels/attention_rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::kernels::HWY_NAMESPACE {
-
-constexpr float kHidden = -std::numeric_limits<float>::infinity();
-
-// Widened to whole multiples of `alignment`.
-Range KeysSeen(const Heads& head, Range queries, size_t alignment) {
-  const size_t end = std::min(
-      head.key_count, RoundUp<size_t>(queries.first + queries.count + head.band.after, alignment));
-  const size_t first =
-      std::min(end, (queries.first - std::min<size_t>(queries.first, head.band.before)) /
-                        alignment * alignment);
-  return {first, end - first};
-}
 
 // Adds the bias to a block of scores, and hides the keys outside the band.
 void Mask(const Heads& head, Range queries, Range keys, size_t width, float* scores) {
@@ -177,20 +166,25 @@ size_t AttendSome(const Heads& head, Int16Products& products, Range queries) {
   return queries.count;
 }
 
+template <class Body>
+void ForEachHead(Heads head, const Body& body) {
+  for (size_t index = 0; index < head.count; ++index) {
+    body(head);
+    head.queries.data += head.key_size;
+    head.out += head.value_size;
+    if (head.bias.data != nullptr) head.bias.data += head.bias_head_stride;
+    if (head.sinks != nullptr) ++head.sinks;
+  }
+}
+
 template <class Products>
 void AttendWith(const Heads& heads) {
   Products products(heads, KeysSeen(heads, {heads.first_query, heads.end_query - heads.first_query},
                                     Products::kKeyAlignment));
-  Heads head = heads;
-  for (size_t index = 0; index < heads.count; ++index) {
-    for (size_t first = heads.first_query; first < heads.end_query;) {
-      first += AttendSome(head, products, {first, heads.end_query - first});
-    }
-    head.queries.data += heads.key_size;
-    head.out += heads.value_size;
-    if (head.bias.data != nullptr) head.bias.data += heads.bias_head_stride;
-    if (head.sinks != nullptr) ++head.sinks;
-  }
+  ForEachHead(heads, [&](const Heads& head) HWY_ATTR {
+    for (size_t first = head.first_query; first < head.end_query;)
+      first += AttendSome(head, products, {first, head.end_query - first});
+  });
 }
 
 // Padding at the end gets weights of exactly 0, as long as every query sees the first key.
@@ -208,10 +202,12 @@ size_t KeysBeforePadding(const Heads& heads) {
 
 void Attend(Heads heads) {
   heads.key_count = KeysBeforePadding(heads);
+  const size_t queries = heads.end_query - heads.first_query;
+  if (queries <= kLanes / 4 || std::max(queries, heads.key_count) <= kLanes / 2)
+    return ForEachHead(heads, AttendRows);
   // With fewer, rounding the keys and padding the last tile cost more than int16 saves.
   constexpr size_t kLeastQueriesToRound = 96;
-  const bool rounds =
-      heads.may_round && heads.end_query - heads.first_query >= kLeastQueriesToRound;
+  const bool rounds = heads.may_round && queries >= kLeastQueriesToRound;
   rounds ? AttendWith<Int16Products>(heads) : AttendWith<FloatProducts>(heads);
 }
 

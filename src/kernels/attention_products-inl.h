@@ -11,6 +11,7 @@
 #endif
 
 #include <algorithm>
+#include <limits>
 
 #include "base/buffer.h"
 #include "base/sizes.h"
@@ -26,6 +27,18 @@ struct Range {
   size_t first;
   size_t count;
 };
+
+inline constexpr float kHidden = -std::numeric_limits<float>::infinity();
+
+// Widened to whole multiples of `alignment`.
+HWY_INLINE Range KeysSeen(const Heads& head, Range queries, size_t alignment) {
+  const size_t end = std::min(
+      head.key_count, RoundUp<size_t>(queries.first + queries.count + head.band.after, alignment));
+  const size_t first =
+      std::min(end, (queries.first - std::min<size_t>(queries.first, head.band.before)) /
+                        alignment * alignment);
+  return {first, end - first};
+}
 
 class FloatProducts {
  public:

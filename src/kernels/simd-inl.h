@@ -179,6 +179,20 @@ struct Ending {
   }
 };
 
+// Lane i of the result combines all lanes of vector i, in an order that is the same for every i.
+template <class D, class Combine>
+HWY_INLINE hn::Vec<D> ReduceEach(D tag, hn::Vec<D> (&vectors)[kLanes], const Combine& combine) {
+#pragma GCC unroll 4
+  for (size_t count = kLanes / 2; count > 0; count /= 2) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; ++i) {
+      vectors[i] = combine(hn::ConcatEven(tag, vectors[2 * i + 1], vectors[2 * i]),
+                           hn::ConcatOdd(tag, vectors[2 * i + 1], vectors[2 * i]));
+    }
+  }
+  return vectors[0];
+}
+
 // Transposes a square in registers: log2(kLanes) perfect shuffles of the two halves.
 HWY_INLINE void TransposeSquare(Floats (&square)[kLanes]) {
 #pragma GCC unroll 4

@@ -106,9 +106,10 @@ TEST(Attend, KeepsToItsBand) {
 
 TEST(Attend, AddsABiasForEachKeyOrEachScore) {
   for (const size_t keys : kLengths) {
-    for (const size_t stride : {size_t{0}, keys}) {
-      Problem problem(101, keys, 16, 16);
-      auto bias = RandomFloats(101 * keys, 3);
+    for (const auto& [queries, stride] :
+         {std::pair<size_t, size_t>{101, 0}, {101, keys}, {1, 0}, {2, keys}}) {
+      Problem problem(queries, keys, 16, 16);
+      auto bias = RandomFloats(queries * keys, 3);
       // Hides whole blocks of keys, before any is seen.
       for (size_t i = 0; i < bias.size(); ++i) bias[i] = i % keys < keys / 2 ? -INFINITY : bias[i];
       problem.head.bias = {bias.data(), stride};
@@ -119,9 +120,11 @@ TEST(Attend, AddsABiasForEachKeyOrEachScore) {
 
 TEST(Attend, LetsASinkTakeItsShare) {
   for (const float sink : {-100.0f, 1.5f, 100.0f}) {
-    Problem problem(100, 130, 16, 16);
-    problem.head.sinks = &sink;
-    problem.ExpectPlainResult();
+    for (const size_t queries : {1, 100}) {
+      Problem problem(queries, 130, 16, 16);
+      problem.head.sinks = &sink;
+      problem.ExpectPlainResult();
+    }
   }
 }
 
@@ -156,14 +159,16 @@ TEST(Attend, GivesHeadsTheSameBitsTogetherAsAlone) {
 }
 
 TEST(Attend, GivesABlindQueryNaNOrZero) {
-  Problem problem(2, 5, 4, 4);
-  const std::vector<float> bias(5, -INFINITY);
-  problem.head.bias = {bias.data(), 0};
-  Attend(problem.head);
-  EXPECT_TRUE(std::isnan(problem.out[0]));
-  problem.head.zero_if_blind = true;
-  Attend(problem.head);
-  EXPECT_EQ(problem.out[0], 0);
+  for (const size_t queries : {1, 20}) {
+    Problem problem(queries, 5, 4, 4);
+    const std::vector<float> bias(5, -INFINITY);
+    problem.head.bias = {bias.data(), 0};
+    Attend(problem.head);
+    EXPECT_TRUE(std::isnan(problem.out[0]));
+    problem.head.zero_if_blind = true;
+    Attend(problem.head);
+    EXPECT_EQ(problem.out[0], 0);
+  }
 }
 
 }  // namespace
