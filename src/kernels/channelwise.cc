@@ -25,13 +25,17 @@ struct Strides {
   size_t window;
 };
 
+struct Unchanged {
+  HWY_INLINE Floats operator()(Floats total) const { return total; }
+};
+
 // For kWindows windows that are alike, and kVectors of their channels from `first` on: total =
 // start(channel, lanes), then total = add(total, value, place among the weights, lanes) for each
-// tap.
-template <size_t kWindows, size_t kVectors, class Start, class Add>
+// tap, and end(total) is stored.
+template <size_t kWindows, size_t kVectors, class Start, class Add, class End>
 HWY_INLINE void FoldBlock(const WindowWalk& walk, const float* in, const Strides strides,
                           size_t first, size_t lanes, const Start& start, const Add& add,
-                          float* out) {
+                          const End& end, float* out) {
   const auto [first_tap, end_tap] = walk.taps();
   Floats totals[kWindows * kVectors];
 #pragma GCC unroll 16
@@ -52,15 +56,16 @@ HWY_INLINE void FoldBlock(const WindowWalk& walk, const float* in, const Strides
   }
 #pragma GCC unroll 16
   for (size_t i = 0; i < kWindows * kVectors; ++i)
-    Store(totals[i], out + i % kWindows * strides.channels + first + i / kWindows * kLanes, lanes);
+    Store(end(totals[i]), out + i % kWindows * strides.channels + first + i / kWindows * kLanes,
+          lanes);
 }
 
 // Folds the windows from `first` to `end` into `out`, a few at a time so that they share the loads
 // of their weights, and after each few calls finish(walk, place in `out`, how many values).
-template <class Start, class Add, class Finish>
+template <class Start, class Add, class Finish, class End = Unchanged>
 HWY_INLINE void Fold(const WindowAxes& axes, const float* in, size_t channels, size_t first,
                      size_t end, float* out, const Start& start, const Add& add,
-                     const Finish& finish) {
+                     const Finish& finish, const End& end_total = {}) {
   constexpr size_t kTotals = HWY_REGISTERS / 2;
   constexpr size_t kTogether = 4;
   const Strides strides(axes, channels);
@@ -69,11 +74,11 @@ HWY_INLINE void Fold(const WindowAxes& axes, const float* in, size_t channels, s
     constexpr size_t kMost = std::min<size_t>(kTotals / kWindows, 8);
     size_t c = 0;
     for (; c + kMost * kLanes <= channels; c += kMost * kLanes)
-      FoldBlock<kWindows, kMost>(walk, in, strides, c, kLanes, start, add, to);
+      FoldBlock<kWindows, kMost>(walk, in, strides, c, kLanes, start, add, end_total, to);
     for (; c + 2 * kLanes <= channels; c += 2 * kLanes)
-      FoldBlock<kWindows, 2>(walk, in, strides, c, kLanes, start, add, to);
+      FoldBlock<kWindows, 2>(walk, in, strides, c, kLanes, start, add, end_total, to);
     for (; c < channels; c += kLanes)
-      FoldBlock<kWindows, 1>(walk, in, strides, c, channels - c, start, add, to);
+      FoldBlock<kWindows, 1>(walk, in, strides, c, channels - c, start, add, end_total, to);
   };
   for (size_t position = first; position < end;) {
     const size_t alike = std::min<size_t>(walk.Alike(), end - position);
@@ -122,8 +127,14 @@ HWY_NOINLINE HWY_FLATTEN void FinishSums(const Convolution& job, size_t at, size
 HWY_FLATTEN void DepthwiseRange(const Convolution& job, size_t channels, size_t first, size_t end) {
   const auto* const bias = reinterpret_cast<const float*>(job.weights);
   const float* const weights = bias + channels;
+  // An activation that only clamps needs no second pass.
+  using enum Activation;
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const bool rectifies = job.activation == kRelu || job.activation == kRelu6;
   const bool is_plain =
-      job.activation == Activation::kNone && job.addend == nullptr && job.residual == nullptr;
+      (job.activation == kNone || rectifies) && job.addend == nullptr && job.residual == nullptr;
+  const Floats low = Splat(is_plain && rectifies ? 0 : -kInfinity);
+  const Floats high = Splat(is_plain && job.activation == kRelu6 ? 6 : kInfinity);
   Fold(
       job.axes, job.in, channels, first, end, job.out,
       [=](size_t c, size_t lanes) HWY_ATTR { return Load(bias + c, lanes); },
@@ -131,6 +142,9 @@ HWY_FLATTEN void DepthwiseRange(const Convolution& job, size_t channels, size_t 
           HWY_ATTR { return hn::MulAdd(x, Load(weights + weight, lanes), sum); },
       [&](const WindowWalk&, size_t at, size_t size) HWY_ATTR {
         if (!is_plain) FinishSums(job, at, size);
+      },
+      [=](Floats sum) HWY_ATTR {
+        return hn::IfThenElse(sum < low, low, hn::IfThenElse(sum > high, high, sum));
       });
 }
 

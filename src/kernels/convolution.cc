@@ -153,6 +153,7 @@ void ConvolveTransposed(Threads& threads, const ConvolutionLayout& layout, const
 void Convolve(Threads& threads, const ConvolutionLayout& layout, const Convolution& job) {
   using enum ConvolutionLayout::Method;
   if (layout.method == kDepthwise) return ConvolveDepthwise(threads, layout, job);
+  if (layout.method == kNarrowGroups) return ConvolveNarrowGroups(threads, layout, job);
   if (layout.method == kMinimal) return ConvolveMinimally(threads, layout, job);
   if (layout.filters.transposed) return ConvolveTransposed(threads, layout, job);
   MultiplyPatches(threads, layout, job, 0, job.batch * Total(job.axes, &WindowAxis::steps));

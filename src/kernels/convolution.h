@@ -2,6 +2,7 @@
 
 // Convolution of images whose channels are their last axis.
 
+#include "base/buffer.h"
 #include "base/threads.h"
 #include "kernels/activation.h"
 #include "kernels/packed_weights.h"
@@ -28,6 +29,10 @@ struct ConvolutionLayout {
     // A product for each group, whose rows are the input's patches. A transposed convolution is an
     // ordinary one with a set of columns for each phase of its stride.
     kPatches,
+    // The same matrices for groups of few columns, where no patch is copied. Each is a row of
+    // biases
+    // and then its weights, always in fp32, and narrow_width() wide.
+    kNarrowGroups,
     // 16 products, which give 2x2 outputs of 3x3 filters with 16 multiplies in place of 36.
     kMinimal,
     // No product, and always fp32: a row of biases, then a row of weights for each tap.
@@ -35,6 +40,8 @@ struct ConvolutionLayout {
   };
 
   ConvolutionLayout(Compute compute, Filters filters);
+
+  size_t narrow_width() const { return RoundUp(part.columns, kCacheLine / sizeof(float)); }
 
   Filters filters;
   Method method;
@@ -67,7 +74,9 @@ struct Convolution {
 // An image's result has the same bits whatever the other images and the number of threads.
 void Convolve(Threads& threads, const ConvolutionLayout& layout, const Convolution& job);
 
-// The other two methods, which Convolve() calls.
+// The other methods, which Convolve() calls.
+void ConvolveNarrowGroups(Threads& threads, const ConvolutionLayout& layout,
+                          const Convolution& job);
 void ConvolveMinimally(Threads& threads, const ConvolutionLayout& layout, const Convolution& job);
 void ConvolveDepthwise(Threads& threads, const ConvolutionLayout& layout, const Convolution& job);
 

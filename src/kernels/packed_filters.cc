@@ -26,6 +26,10 @@ Method MethodOf(const Filters& filters) {
       filters.groups == filters.columns) {
     return Method::kDepthwise;
   }
+  constexpr size_t kMostNarrowColumns = 32;
+  if (filters.groups > 1 && filters.channels > 0 &&
+      filters.columns / filters.groups <= kMostNarrowColumns)
+    return Method::kNarrowGroups;
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1;
   };
@@ -33,6 +37,10 @@ Method MethodOf(const Filters& filters) {
                           filters.groups == 1 && !filters.has_few_positions &&
                           std::min(filters.channels, filters.columns) >= kLeastMinimalChannels;
   return is_minimal ? Method::kMinimal : Method::kPatches;
+}
+
+bool HasPatches(Method method) {
+  return method == Method::kPatches || method == Method::kNarrowGroups;
 }
 
 // Tap t of a transposed filter takes input i to output i * stride + t * dilation. So the outputs
@@ -124,6 +132,13 @@ void PackPatches(Threads& threads, const ConvolutionLayout& layout, const PlainW
     }
   }
   const auto bias = Repeated(weights.bias, part * columns, columns, layout.part.columns);
+  if (layout.method == Method::kNarrowGroups) {
+    auto* const rows = reinterpret_cast<float*>(packed);
+    const size_t width = layout.narrow_width();
+    std::fill_n(rows, (1 + length) * width, 0.0f);
+    std::ranges::copy(bias, rows);
+    return Transpose(matrix.data(), length, columns, length, rows + width, width);
+  }
   const auto mean = Repeated(weights.input_mean, part * channels, channels, length);
   const auto deviation = Repeated(weights.input_deviation, part * channels, channels, length);
   PackWeights(
@@ -174,15 +189,17 @@ ConvolutionLayout::ConvolutionLayout(Compute compute, Filters given)
       method(MethodOf(filters)),
       patch(PatchOf(filters)),
       phases(filters.transposed ? Total(filters.axes, &WindowAxis::stride) : 1),
-      parts(method == Method::kPatches   ? PartsOf(filters, phases)
+      parts(method == Method::kDepthwise ? 0
             : method == Method::kMinimal ? 16
-                                         : 0),
+                                         : PartsOf(filters, phases)),
       part(filters.channels < kLeastRoundedChannels ? Compute::kFp32 : compute,
-           method == Method::kPatches
+           HasPatches(method)
                ? CheckedMultiply(filters.channels / parts, Total(patch, &WindowAxis::taps))
                : filters.channels,
-           method == Method::kPatches ? filters.columns / parts * phases : filters.columns),
-      part_bytes(RoundUp(part.bytes, kCacheLine)),
+           HasPatches(method) ? filters.columns / parts * phases : filters.columns),
+      part_bytes(method == Method::kNarrowGroups
+                     ? CheckedMultiply(1 + part.channels, narrow_width() * sizeof(float))
+                     : RoundUp(part.bytes, kCacheLine)),
       bytes(CheckedMultiply(parts, part_bytes)) {
   const size_t row_bytes = filters.columns * sizeof(float);
   if (method == Method::kMinimal) bytes += row_bytes;
