@@ -45,7 +45,7 @@ RESIDENT = [*LIBRARY, (HTTP, "int16")]
 EVERYWHERE = [*RESIDENT, (COMMAND_LINE, "int16")]
 INT8 = [(PYTHON, "int8")]
 ONE_THREAD = [(t.ONE_THREAD, "int16")]
-SERVED = [(HTTP, "int16"), (HTTP, "int8")]
+SERVED = [*RESIDENT, *INT8, (HTTP, "int8")]
 
 
 def _text(*arguments: Any, **options: Any) -> Callable[[], Contest]:
@@ -111,7 +111,11 @@ TEXTS = [
     _bulk("entities", m.TAGGER, data.sentences, FP32, EVERYWHERE),
     _bulk("answer", m.ANSWERER, data.questions_with_passages, FP32, EVERYWHERE),
     _bulk("fill-mask", m.ROBERTA, data.masked_sentences, FP32, EVERYWHERE),
-    Row("serve-sentences", _text(m.MINILM, data.sentences, SERVERS, SERVED), [t.SERVING], rounds=2),
+    Row(
+        "serve-sentences",
+        _text(m.MINILM, data.sentences, SERVERS, SERVED),
+        [t.SERVING, t.SERVING_INT8],
+    ),
     Row("serve-query", _single(m.MINILM, data.queries, SERVERS, SERVED), rounds=1),
     Row("avx2-minilm-sentences", _avx2(m.MINILM, data.sentences), [t.AVX2]),
     Row("avx2-bert-passages", _avx2(m.BERT, data.passages), [t.AVX2]),

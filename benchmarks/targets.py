@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from benchmarks.contest import COMMAND_LINE, PLUGIN, PYTHON
+from benchmarks.contest import COMMAND_LINE, HTTP, PLUGIN, PYTHON
 
 ANY = "any"
 ONE_THREAD = "one thread"
@@ -41,7 +41,8 @@ PLUGIN_INT16 = Target("The plugin in int16", "int16", "fp32", 2, interface=PLUGI
 AVX2 = Target("AVX2 only", "int16", "fp32", 1.5)
 FIRST_LOAD = Target("First load, to OpenVINO's compile", "int16", "fp32", 1)
 THREADS = Target("All threads, to one", "int16", ONE_THREAD, 1.9, interface=PYTHON)
-SERVING = Target("Serving, to infinity-emb", "int16", ANY, 3)
+SERVING = Target("Serving, to infinity-emb's fp32", "int16", "fp32", 3, interface=HTTP)
+SERVING_INT8 = Target("Serving in int8, to its fastest", "int8", ANY, 3, interface=HTTP)
 START = Target("New process to first answer", "int16", ANY, 10, interface=COMMAND_LINE)
 TOKENIZING = Target("Tokenising", "exact", ANY, 5)
 IMPORTING = Target("ONNX to MLIR", "exact", ANY, 5)
