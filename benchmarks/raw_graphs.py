@@ -164,6 +164,18 @@ def _gpt2() -> Path:
     )
 
 
+def _gpt2_in_4_bits() -> Path:
+    def make(path: Path) -> None:
+        import onnx
+        from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+        quantizer = MatMulNBitsQuantizer(onnx.load(_gpt2()), block_size=32, is_symmetric=True)
+        quantizer.process()
+        quantizer.model.save_model_to_file(str(path))
+
+    return made("distilbert/distilgpt2", "q4.onnx", make)
+
+
 def _detr() -> Path:
     def call(model: Any, pixels: Any) -> Any:
         output = model(pixels)
@@ -194,6 +206,9 @@ _TEXTS: Feeds = {"1x16": partial(_text, 1, 16), "8x128": partial(_text, 8, 128)}
 _MORE_TEXTS: Feeds = {"1x4": partial(_text, 1, 4), "32x20": partial(_text, 32, 20), **_TEXTS}
 _IMAGE: Feeds = {"1": partial(_pixels, 1)}
 _IMAGES: Feeds = {**_IMAGE, "8": partial(_pixels, 8)}
+_PROMPTS: Feeds = {
+    f"{n}-after-{past}": partial(_prompt, n, past) for n, past in [(64, 0), (1, 64), (1, 768)]
+}
 _VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 # A feed is named for its size: texts by tokens, images, phonemes, seconds or new and past tokens.
 CASES = {
@@ -211,13 +226,8 @@ CASES = {
     "whisper-decoder": Case(
         _whisper_decoder, {"12": lambda: {"ids": _ids(1, 12), "states": _floats(1, 1500, 384)}}
     ),
-    "gpt2": Case(
-        _gpt2,
-        {
-            f"{n}-after-{past}": partial(_prompt, n, past)
-            for n, past in [(64, 0), (1, 64), (1, 768)]
-        },
-    ),
+    "gpt2": Case(_gpt2, _PROMPTS),
+    "gpt2-4-bit": Case(_gpt2_in_4_bits, _PROMPTS),
     "detr": Case(_detr, {"480x640": lambda: {"pixels": _floats(1, 3, 480, 640)}}),
     "resnet50": Case(partial(exports.image_model, models.RESNET, "eager", any_batch=True), _IMAGE),
     "swin": Case(partial(exports.image_model, models.SWIN, "eager"), _IMAGE),

@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "compile/blocks.h"
 #include "graph/tensors.h"
+#include "kernels/block_weights.h"
 #include "ops/convolution.h"
 #include "ops/operator.h"
 #include "ops/products.h"
@@ -28,6 +30,15 @@ Tensor SomeRows(std::span<const float> rows, size_t channels) {
     kept.insert(kept.end(), &rows[at], &rows[at] + channels);
   const auto width = static_cast<int64_t>(channels);
   return MakeTensor<float>({std::ssize(kept) / width, width}, kept);
+}
+
+Tensor InBlocks(const Node& node, const FoundBlocks& found, const Tensor& bias) {
+  const kernels::WeightLayout layout = PackedLinearLayout(node);
+  Tensor packed(DType::kUint8, {static_cast<int64_t>(layout.bytes)});
+  kernels::PackBlockWeights(
+      layout, {found.values.data(), found.scales.data(), bias.elements<float>().data()},
+      packed.mutable_data());
+  return packed;
 }
 
 }  // namespace
@@ -107,14 +118,23 @@ Tensor Product::Packed(Threads& threads, Compute compute) const {
     return packed;
   };
   if (!is_linear()) return pack(PackedLayout(NodeFor(compute)), kernels::PackFilters);
-  return pack(kernels::WeightLayout(compute, weights_.shape()[1], weights_.shape()[0]),
-              kernels::PackWeights);
+  return pack(PackedLinearLayout(NodeFor(compute)), kernels::PackWeights);
 }
 
 void Product::Pack(Threads& threads, Graph& graph, Compute compute) {
   compute_ = compute;
-  graph.nodes[index_] = NodeFor(compute);
-  graph.nodes[index_].inputs[kLinearWeights] = graph.Constant(Packed(threads, compute));
+  Node node = NodeFor(compute);
+  // The integer arithmetics balance the channels, which would change the blocks' numbers.
+  const auto found = is_linear() && compute == Compute::kFp32
+                         ? FindBlocks(threads, weights_.elements<float>(), weights_.shape()[1])
+                         : std::nullopt;
+  if (found) {
+    node.attributes["bits"] = static_cast<int64_t>(found->blocks.bits);
+    node.attributes["block_size"] = static_cast<int64_t>(found->blocks.size);
+  }
+  node.inputs[kLinearWeights] =
+      graph.Constant(found ? InBlocks(node, *found, bias_) : Packed(threads, compute));
+  graph.nodes[index_] = std::move(node);
 }
 
 double Product::OwnError(Threads& threads, const Graph& graph) const {

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "graph/tensors.h"
+#include "kernels/block_weights.h"
 #include "kernels/linear.h"
 #include "ops/activations.h"
 #include "ops/matrix_stacks.h"
@@ -113,9 +114,7 @@ struct Linear : LinearBase {
 struct PackedLinear : LinearBase {
   kernels::WeightLayout layout;
 
-  explicit PackedLinear(const Node& node)
-      : LinearBase(node),
-        layout(ParseCompute(node.Text("compute")), node.Int("channels"), node.Int("columns")) {}
+  explicit PackedLinear(const Node& node) : LinearBase(node), layout(PackedLinearLayout(node)) {}
   void Infer(Inputs in, Outputs out) const {
     RequirePacked(in[kLinearWeights], layout.bytes);
     InferRows(in, out, static_cast<int64_t>(layout.columns), static_cast<int64_t>(layout.channels));
@@ -126,6 +125,16 @@ struct PackedLinear : LinearBase {
 };
 
 }  // namespace
+
+kernels::WeightLayout PackedLinearLayout(const Node& node) {
+  const Compute compute = ParseCompute(node.Text("compute"));
+  const size_t channels = node.Int("channels");
+  const kernels::Blocks blocks{static_cast<size_t>(node.Int("bits", 0)),
+                               static_cast<size_t>(node.Int("block_size", 0))};
+  if (blocks.bits != 0 && (channels == 0 || !kernels::CanKeepBlocks(compute, channels, blocks)))
+    throw DataError("the weights cannot be in such blocks");
+  return {compute, channels, static_cast<size_t>(node.Int("columns")), blocks};
+}
 
 void AddProducts(Registry& registry) {
   constexpr Traits kLinear{.row_inputs =

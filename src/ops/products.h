@@ -2,6 +2,9 @@
 
 #include <cstddef>
 
+#include "graph/node.h"
+#include "kernels/packed_weights.h"
+
 namespace ingot {
 
 // The inputs of ingot.Linear, which is activation(x * weights' + bias) * factor + residual over the
@@ -14,5 +17,7 @@ enum LinearInput : size_t {
   kLinearFactor,
   kLinearResidual
 };
+
+kernels::WeightLayout PackedLinearLayout(const Node& node);
 
 }  // namespace ingot

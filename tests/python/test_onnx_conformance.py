@@ -79,15 +79,16 @@ def model_of(name):
 
 
 @pytest.mark.parametrize("name", ["bernoulli", "bernoulli_double", "bernoulli_seed"])
-def test_bernoulli_draws_with_the_given_chances(name):
-    """ONNX expects one particular draw."""
+@pytest.mark.parametrize("form", ["", "_expanded"])
+def test_bernoulli_draws_with_the_given_chances(name, form):
+    """ONNX expects one particular draw. Its expanded graph is written with the opposite chances."""
     chances = numpy_helper.to_array(
         onnx.load_tensor(NODE_TESTS / f"test_{name}/test_data_set_0/input_0.pb")
     )
-    prepared = ingot.backend.prepare(model_of(name))
+    prepared = ingot.backend.prepare(model_of(name + form))
     draws = np.array([prepared.run(chances)[0] for _ in range(4000)])
     assert set(draws.flat) == {0, 1}
-    np.testing.assert_allclose(draws.mean(0), chances, atol=0.05)
+    np.testing.assert_allclose(draws.mean(0), 1 - chances if form else chances, atol=0.05)
 
 
 def test_the_inverse_transform_is_exact():

@@ -118,3 +118,25 @@ def test_quantised_softmax():
     np.testing.assert_array_equal(
         run("com.microsoft.QLinearSoftmax", inputs, [0], opset=13), expected
     )
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "block", "bits"),
+    [(-8, 8, 32, 4), (-7, 8, 128, 4), (-12, 4, 32, 8), (-128, 128, 64, 8), (-127, 128, 256, 8)],
+)
+def test_weights_in_blocks_stay_small(low, high, block, bits):
+    random = np.random.default_rng(block)
+    values = random.integers(low, high, (256, 300)).astype(np.int8)
+    values[:block, 5] = 0
+    scales = random.normal(size=(256 // block, 300)).astype(np.float32)
+    text = f"""<ir_version: 10, opset_import: ["" : 21]>
+        g (float[n, 256] x) => (float[n, 300] y) {{
+            w = DequantizeLinear<axis = 0, block_size = {block}>(values, scales)
+            y = MatMul(x, w) }}"""
+    model = onnx.parser.parse_model(text)
+    for name, array in {"values": values, "scales": scales}.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+    session = ingot.Session(model.SerializeToString())
+    assert f"bits={bits}," in session.plan()
+    [found] = session.run(None, {"x": np.eye(256, dtype=np.float32)})
+    np.testing.assert_array_equal(found, values * scales.repeat(block, 0))
