@@ -112,7 +112,7 @@ RuleCounts Optimize(Threads& threads, Graph& graph) {
   Rules rules = AllRules();
   RuleCounts counts = Rewrite(threads, graph, rules);
   RequireExpanded(graph);
-  for (const auto part : {ChannelsLastRules, ConvolutionFusions})
+  for (const auto part : {ChannelsLastRules, ConvolutionFusions, LinearScalings})
     std::ranges::move(part(), std::back_inserter(rules));
   counts = Rewrite(threads, graph, rules, std::move(counts));
   PruneRows(graph);

@@ -1,33 +1,15 @@
 // What a channels-last convolution can do on the way in and on the way out.
 
-#include <cmath>
-
 #include "ops/convolution.h"
-#include "ops/elementwise.h"
-#include "ops/products.h"
+#include "passes/absorbing.h"
 #include "passes/pattern.h"
 #include "passes/rules.h"
 
 namespace ingot {
 namespace {
 
-// The convolution that makes `id`, if it has only that many readers and it has no residual yet.
-const Node* Absorbable(const Rewriter& graph, ValueId id, int readers = 1) {
-  const Node* conv = graph.Producer(id, "ingot.Conv");
-  const bool is_free = conv != nullptr && graph[id].known() && graph.Readers(id) == readers;
-  return is_free && conv->input(kConvResidual) == kNoValue ? conv : nullptr;
-}
-
-ValueId WithActivation(Rewriter& graph, const Node& conv, const std::string& name) {
-  Attributes attributes = conv.attributes;
-  attributes["activation"] = name;
-  return graph.Emit(conv.type, conv.inputs, attributes);
-}
-
-Replacement FuseActivation(Rewriter& graph, const Node& node) {
-  const Node* conv = Absorbable(graph, node.input(0));
-  if (conv == nullptr || conv->attributes.contains("activation")) return {};
-  return {WithActivation(graph, *conv, StepName(node))};
+const Node* Absorbable(const Rewriter& graph, ValueId id) {
+  return Absorber(graph, id, "ingot.Conv", kConvResidual);
 }
 
 // Clip(x, 0, 6) comes as a Max and then a Min.
@@ -55,7 +37,7 @@ Rule FuseHardSwish() {
   const Pattern formula = x * (clamped(x * (1.0 / 6) + 0.5, 1) | ramp / 6) | x * ramp / 6;
   return FormulaRule("convolution-hard-swish", {"Mul", "Div"}, formula, x,
                      [=](Rewriter& graph, const Match& m) {
-                       const Node* conv = Absorbable(graph, m[x], 2);
+                       const Node* conv = Absorber(graph, m[x], "ingot.Conv", kConvResidual, 2);
                        if (conv == nullptr || conv->attributes.contains("activation"))
                          return kNoValue;
                        return WithActivation(graph, *conv, "HardSwish");
@@ -72,10 +54,7 @@ Replacement FuseResidual(Rewriter& graph, const Node& node) {
     }
     const bool is_late =
         conv->attributes.contains("activation") || conv->input(kConvAddend) != kNoValue;
-    std::vector<ValueId> inputs = conv->inputs;
-    inputs.resize(is_late ? kConvResidual : kConvAddend, kNoValue);
-    inputs.push_back(other);
-    return {graph.Emit(conv->type, inputs, conv->attributes)};
+    return {WithInput(graph, *conv, is_late ? kConvResidual : kConvAddend, other)};
   }
   return {};
 }
@@ -96,40 +75,14 @@ Replacement FuseLeakyInput(Rewriter& graph, const Node& node) {
   return {graph.Emit(fused.type, fused.inputs, fused.attributes)};
 }
 
-// The layer scale of ConvNeXt and DINOv2 stands between a product and its residual.
-Replacement FoldLinearScale(Rewriter& graph, const Node& node) {
-  for (size_t side = 0; side < 2 && node.inputs.size() == 2; ++side) {
-    const ValueId product = node.inputs[side];
-    const Value& scale = graph[node.inputs[1 - side]];
-    const Node* linear = graph.Producer(product, "ingot.Linear");
-    if (linear == nullptr || !graph[product].known() || graph.Readers(product) > 1 ||
-        linear->inputs.size() > kLinearFactor || linear->attributes.contains("activation") ||
-        !graph[linear->inputs[kLinearWeights]].is_constant() || !scale.is_constant() ||
-        (scale.rank() > 0 && !IsRowOf(scale, graph[product])) ||
-        !std::isfinite(scale.bounds.high - scale.bounds.low)) {
-      continue;
-    }
-    std::vector<ValueId> inputs = linear->inputs;
-    for (size_t i = kLinearWeights; i < inputs.size(); ++i) {
-      const ValueId shape = i == kLinearWeights ? graph.Ints({-1, 1}) : graph.Ints({-1});
-      inputs[i] =
-          graph.Emit("Mul", {inputs[i], graph.Emit("Reshape", {node.inputs[1 - side], shape})});
-    }
-    return {graph.Emit(linear->type, inputs)};
-  }
-  return {};
-}
-
 }  // namespace
 
 Rules ConvolutionFusions() {
-  return {
-      {"convolution-activation", {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh"}, FuseActivation},
-      {"convolution-clip", {"Max", "Min"}, FuseClip},
-      FuseHardSwish(),
-      {"convolution-residual", {"Add"}, FuseResidual},
-      {"convolution-leaky-input", {"ingot.Conv"}, FuseLeakyInput},
-      {"linear-scale", {"Mul"}, FoldLinearScale}};
+  return {ActivationFusion("convolution-activation", Absorbable),
+          {"convolution-clip", {"Max", "Min"}, FuseClip},
+          FuseHardSwish(),
+          {"convolution-residual", {"Add"}, FuseResidual},
+          {"convolution-leaky-input", {"ingot.Conv"}, FuseLeakyInput}};
 }
 
 }  // namespace ingot

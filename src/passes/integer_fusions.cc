@@ -1,27 +1,16 @@
 // Integer products with constant weights, and what they can do on the way out.
 
-#include "ops/elementwise.h"
 #include "ops/integer_products.h"
 #include "ops/shapes.h"
+#include "passes/absorbing.h"
 #include "passes/rules.h"
 
 namespace ingot {
 namespace {
 
-// The product that makes `id`, if nothing else reads it and it has no input from `first_unused` on.
-const Node* Absorbable(const Rewriter& graph, ValueId id, size_t first_unused) {
-  const Node* product = graph.Producer(id, "ingot.IntegerLinear");
-  return product != nullptr && graph[id].known() && graph.Readers(id) == 1 &&
-                 product->inputs.size() <= first_unused
-             ? product
-             : nullptr;
-}
-
-ValueId WithInput(Rewriter& graph, const Node& product, IntegerInput index, ValueId value) {
-  std::vector<ValueId> inputs = product.inputs;
-  inputs.resize(index, kNoValue);
-  inputs.push_back(value);
-  return graph.Emit(product.type, inputs, product.attributes);
+const Node* Scaled(const Rewriter& graph, ValueId id) {
+  const Node* product = Absorber(graph, id, "ingot.IntegerLinear", kIntegerResidual);
+  return product != nullptr && product->input(kIntegerScale) != kNoValue ? product : nullptr;
 }
 
 Replacement Pack(Rewriter& graph, const Node& node) {
@@ -40,7 +29,8 @@ Replacement FuseScale(Rewriter& graph, const Node& node) {
     const ValueId sums = node.inputs[side];
     const Node* cast = graph.Producer(sums, "Cast");
     const Node* product =
-        cast != nullptr ? Absorbable(graph, cast->input(0), kIntegerScale) : nullptr;
+        cast != nullptr ? Absorber(graph, cast->input(0), "ingot.IntegerLinear", kIntegerScale)
+                        : nullptr;
     const Value& scale = graph[node.inputs[1 - side]];
     if (product == nullptr || graph.Readers(sums) > 1 || scale.dtype != DType::kFloat32 ||
         !graph.Alike(sums, node.outputs[0]))
@@ -55,8 +45,8 @@ Replacement FuseScale(Rewriter& graph, const Node& node) {
 Replacement FuseAddend(Rewriter& graph, const Node& node) {
   for (size_t side = 0; side < 2 && node.inputs.size() == 2; ++side) {
     const ValueId other = node.inputs[1 - side];
-    const Node* product = Absorbable(graph, node.inputs[side], kIntegerResidual);
-    if (product == nullptr || product->input(kIntegerScale) == kNoValue) continue;
+    const Node* product = Scaled(graph, node.inputs[side]);
+    if (product == nullptr) continue;
     if (product->input(kIntegerBias) == kNoValue && !product->attributes.contains("activation") &&
         IsRowOf(graph[other], graph[node.inputs[side]]))
       return {WithInput(graph, *product, kIntegerBias, other)};
@@ -66,24 +56,13 @@ Replacement FuseAddend(Rewriter& graph, const Node& node) {
   return {};
 }
 
-Replacement FuseActivation(Rewriter& graph, const Node& node) {
-  const Node* product = Absorbable(graph, node.input(0), kIntegerResidual);
-  if (product == nullptr || product->input(kIntegerScale) == kNoValue ||
-      product->attributes.contains("activation"))
-    return {};
-  Attributes attributes = product->attributes;
-  attributes["activation"] = StepName(node);
-  return {graph.Emit(product->type, product->inputs, attributes)};
-}
-
 }  // namespace
 
 Rules IntegerFusions() {
-  return {
-      {"integer-linear", {"MatMulInteger"}, Pack},
-      {"integer-scale", {"Mul"}, FuseScale},
-      {"integer-addend", {"Add"}, FuseAddend},
-      {"integer-activation", {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh"}, FuseActivation}};
+  return {{"integer-linear", {"MatMulInteger"}, Pack},
+          {"integer-scale", {"Mul"}, FuseScale},
+          {"integer-addend", {"Add"}, FuseAddend},
+          ActivationFusion("integer-activation", Scaled)};
 }
 
 }  // namespace ingot

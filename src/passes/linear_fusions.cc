@@ -2,36 +2,24 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "ops/attention.h"
-#include "ops/elementwise.h"
 #include "ops/products.h"
+#include "passes/absorbing.h"
 #include "passes/rules.h"
 
 namespace ingot {
 namespace {
 
-// The Linear that makes `id`, if nothing else reads it and it has no input from `first_unused` on.
 const Node* Absorbable(const Rewriter& graph, ValueId id, LinearInput first_unused) {
-  const Node* linear = graph.Producer(id, "ingot.Linear");
-  if (linear == nullptr || !graph[id].known() || graph.Readers(id) > 1) return nullptr;
-  for (size_t i = first_unused; i < linear->inputs.size(); ++i) {
-    if (linear->inputs[i] != kNoValue) return nullptr;
-  }
-  return linear;
+  return Absorber(graph, id, "ingot.Linear", first_unused);
 }
 
 // The same, with no activation either.
 const Node* Affine(const Rewriter& graph, ValueId id) {
   const Node* linear = Absorbable(graph, id, kLinearFactor);
   return linear != nullptr && !linear->attributes.contains("activation") ? linear : nullptr;
-}
-
-ValueId WithInput(Rewriter& graph, const Node& linear, LinearInput index, ValueId value) {
-  std::vector<ValueId> inputs = linear.inputs;
-  inputs.resize(std::max(inputs.size(), size_t{index} + 1), kNoValue);
-  inputs[index] = value;
-  return graph.Emit(linear.type, inputs, linear.attributes);
 }
 
 Replacement FromMatMul(Rewriter& graph, const Node& node) {
@@ -53,12 +41,6 @@ Replacement FuseBias(Rewriter& graph, const Node& node) {
     return {WithInput(graph, *linear, kLinearBias, bias)};
   }
   return {};
-}
-
-Replacement FuseActivation(Rewriter& graph, const Node& node) {
-  const Node* linear = Affine(graph, node.input(0));
-  if (linear == nullptr) return {};
-  return {graph.Emit(linear->type, linear->inputs, {{"activation", StepName(node)}})};
 }
 
 Replacement FuseFactorOrResidual(Rewriter& graph, const Node& node) {
@@ -162,16 +144,41 @@ Replacement JoinProjections(Rewriter& graph, const Node& node) {
   return {graph.Emit(node.type, inputs, settings.ToAttributes())};
 }
 
+// The layer scale of ConvNeXt and DINOv2 stands between a product and its residual.
+Replacement FoldLinearScale(Rewriter& graph, const Node& node) {
+  for (size_t side = 0; side < 2 && node.inputs.size() == 2; ++side) {
+    const ValueId product = node.inputs[side];
+    const Value& scale = graph[node.inputs[1 - side]];
+    const Node* linear = Affine(graph, product);
+    if (linear == nullptr || !graph[linear->inputs[kLinearWeights]].is_constant() ||
+        !scale.is_constant() || (scale.rank() > 0 && !IsRowOf(scale, graph[product])) ||
+        !std::isfinite(scale.bounds.high - scale.bounds.low)) {
+      continue;
+    }
+    std::vector<ValueId> inputs = linear->inputs;
+    for (const size_t i : {kLinearWeights, kLinearBias}) {
+      if (linear->input(i) == kNoValue) continue;
+      const ValueId shape = i == kLinearWeights ? graph.Ints({-1, 1}) : graph.Ints({-1});
+      inputs[i] =
+          graph.Emit("Mul", {inputs[i], graph.Emit("Reshape", {node.inputs[1 - side], shape})});
+    }
+    return {graph.Emit(linear->type, inputs)};
+  }
+  return {};
+}
+
 }  // namespace
 
 Rules LinearFusions() {
   return {{"linear", {"MatMul"}, FromMatMul},
           {"linear-bias", {"Add"}, FuseBias},
-          {"linear-activation", {"Relu", "Gelu", "ingot.Silu", "Sigmoid", "Tanh"}, FuseActivation},
+          ActivationFusion("linear-activation", Affine),
           {"linear-residual", {"Add", "Mul"}, FuseFactorOrResidual},
           {"linear-flattening", {"Reshape"}, DropFlattening},
           {"split-columns", {"Slice", "Gather"}, SplitColumns},
           {"joined-projections", {"ingot.Attention"}, JoinProjections}};
 }
+
+Rules LinearScalings() { return {{"linear-scale", {"Mul"}, FoldLinearScale}}; }
 
 }  // namespace ingot

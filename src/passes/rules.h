@@ -27,6 +27,8 @@ Rules LayoutRules();
 Rules ActivationFusions();
 Rules NormFusions();
 Rules LinearFusions();
+// Applied late, once the rules for attention have taken the scales that are theirs.
+Rules LinearScalings();
 Rules AttentionFusions();
 Rules StackedHeadRules();
 Rules ExpertFusions();
