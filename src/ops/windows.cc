@@ -44,7 +44,8 @@ WindowSettings::WindowSettings(const Node& node, bool transposed)
       output_shape_(node.Ints("output_shape")),
       auto_pad_(node.Text("auto_pad", "NOTSET")),
       rounds_up_(node.Int("ceil_mode", 0) != 0),
-      transposed_(transposed) {
+      transposed_(transposed),
+      is_pool_(node.type.ends_with("Pool")) {
   if (std::ranges::count(std::array{"NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"},
                          std::string_view(auto_pad_)) == 0) {
     throw DataError("there is no auto_pad {:?}", auto_pad_);
@@ -77,6 +78,10 @@ Dim WindowSettings::Pad(kernels::WindowAxis& axis, const Dim& size, size_t index
   axis.after = Setting(pads_, "pads", index + rank, 2 * rank, 0);
   const Dim room =
       size + (axis.before + axis.after - Span(axis) + (rounds_up_ ? axis.stride - 1 : 0));
+  // Sizes are divided towards zero, so a pool that overhangs by less than a stride has one window.
+  if (is_pool_ && room.is_concrete() && room.value() < 0 && room.value() > -2 * axis.stride) {
+    return room.value() > -axis.stride && !rounds_up_ && size.value() > 0 ? 1 : 0;
+  }
   if (room.Most() < 0) {
     throw DataError("a window {} wide does not fit an input of {}", Span(axis), size);
   }

@@ -39,6 +39,7 @@ class WindowSettings {
   std::string auto_pad_;
   bool rounds_up_;
   bool transposed_;
+  bool is_pool_;
 };
 
 }  // namespace ingot
