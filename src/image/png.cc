@@ -1,6 +1,5 @@
 #include <png.h>
 
-#include <algorithm>
 #include <csetjmp>
 #include <cstring>
 #include <new>
@@ -10,15 +9,6 @@
 
 namespace ingot {
 namespace {
-
-// Pillow does not scale 16-bit grey down to 8 bits, but clips it.
-void ClipGrey(const Picture& picture) {
-  for (size_t y = 0; y < picture.height(); ++y) {
-    const uint8_t* const wide = picture.pixel(0, y);
-    for (size_t x = picture.width(); x-- > 0;)
-      std::fill_n(picture.pixel(x, y), 3, wide[2 * x] != 0 ? UINT8_MAX : wide[2 * x + 1]);
-  }
-}
 
 // The library reports an error by jumping back to Read(), so all that needs a destructor is here.
 class PngReader {
@@ -65,19 +55,14 @@ class PngReader {
     png_read_info(state_, info_);
     const Picture& picture = decoded_.picture.emplace(png_get_image_width(state_, info_),
                                                       png_get_image_height(state_, info_));
-    const bool is_wide_grey = png_get_color_type(state_, info_) == PNG_COLOR_TYPE_GRAY &&
-                              png_get_bit_depth(state_, info_) == 16;
-    if (!is_wide_grey) {
-      png_set_expand(state_);
-      png_set_strip_16(state_);
-      png_set_gray_to_rgb(state_);
-      png_set_filler(state_, 0, PNG_FILLER_AFTER);
-    }
+    png_set_expand(state_);
+    png_set_strip_16(state_);
+    png_set_gray_to_rgb(state_);
+    png_set_filler(state_, 0, PNG_FILLER_AFTER);
     const int passes = png_set_interlace_handling(state_);
     png_read_update_info(state_, info_);
     for (size_t row = 0; row < passes * picture.height(); ++row)
       png_read_row(state_, picture.pixel(0, row % picture.height()), nullptr);
-    if (is_wide_grey) ClipGrey(picture);
   }
 
   void ReadMetadata() {

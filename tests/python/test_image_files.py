@@ -86,7 +86,6 @@ FILES = {
     "transparent": [encoded(see_through().convert(mode), "PNG") for mode in ["RGBA", "LA"]]
     + [encoded(SMALL.quantize(4), "PNG", transparency=1), encoded(see_through(), "WEBP")],
     "16-bit colour": [wide_png(2, 3), wide_png(4, 2), wide_png(6, 4)],
-    "16-bit grey": [wide_png(0, 1)],
     "WebP": [encoded(SMALL, "WEBP", lossless=lossless) for lossless in [False, True]],
     "animated": [
         encoded(SMALL, kind, save_all=True, append_images=[SMALL.rotate(9)])
@@ -101,6 +100,14 @@ FILES = {
 @pytest.mark.parametrize("files", FILES.values(), ids=FILES)
 def test_files_decode_as_in_pillow(tmp_path, files):
     assert_same_pixels(tmp_path, "ViT", {"size": {"height": 61, "width": 97}}, files)
+
+
+def test_16_bit_grey_is_the_same_picture(tmp_path):
+    """Pillow clips it, which leaves little but white."""
+    grey = SMALL.convert("L")
+    wide = Image.fromarray(np.asarray(grey).astype(np.uint16) * 257)
+    model = echo(tmp_path, {"image_processor_type": "ViTImageProcessor", "size": 64})
+    np.testing.assert_array_equal(*model.embed([encoded(grey, "PNG"), encoded(wide, "PNG")]))
 
 
 def shapes():
