@@ -15,6 +15,24 @@ namespace {
 
 int64_t Nanoseconds(const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
 
+// The hub cache whose store of shared blobs holds `file`, as CACHE/blobs/ab/abcd. Else nothing.
+std::filesystem::path CacheSharing(const std::filesystem::path& file) {
+  const std::filesystem::path store = file.parent_path().parent_path();
+  std::error_code ignored;
+  const bool is_store =
+      store.filename() == "blobs" && exists(store / ".huggingface-shared-blobs", ignored);
+  return is_store ? store.parent_path() : "";
+}
+
+// Whether both are blobs of one hub cache, in its shared store or in CACHE/REPOSITORY/blobs.
+bool AreBlobsOfOneCache(const std::filesystem::path& a, const std::filesystem::path& b) {
+  const auto cache_of = [](const std::filesystem::path& file) {
+    return file.parent_path().filename() == "blobs" ? file.parent_path().parent_path().parent_path()
+                                                    : CacheSharing(file);
+  };
+  return !(CacheSharing(a).empty() && CacheSharing(b).empty()) && cache_of(a) == cache_of(b);
+}
+
 }  // namespace
 
 Descriptor::~Descriptor() {
@@ -76,7 +94,8 @@ void RequireBeside(const std::filesystem::path& data, const std::filesystem::pat
   const auto is_in = [target = resolved(data)](const std::filesystem::path& place) {
     return std::ranges::mismatch(place, target).in1 == place.end();
   };
-  if (!is_in(resolved(folder)) && !is_in(resolved(model).parent_path())) {
+  if (!is_in(resolved(folder)) && !is_in(resolved(model).parent_path()) &&
+      !AreBlobsOfOneCache(resolved(data), resolved(model))) {
     throw DataError("{:?} is a link that leads out of the model's folder",
                     data.filename().string());
   }

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <openssl/evp.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -104,7 +105,7 @@ Repository::Repository(std::string id, const std::string& revision)
 HubClient& Repository::client() { return client_ ? *client_ : client_.emplace(settings_, id_); }
 
 const Listing& Repository::listing() {
-  const fs::path path = folder_ / "trees" / (commit_ + ".json");
+  const fs::path path = ListingPath();
   if (!listing_) listing_ = ReadListing(path);
   if (listing_) return *listing_;
   if (listing_failure_) throw HubUnreachable(*listing_failure_);
@@ -163,9 +164,31 @@ fs::path Repository::Blob(const std::string& path, const HubFile& file) {
   return blob;
 }
 
+// People edit small files of a snapshot on purpose, so such a file is damaged only if it is empty.
+// A large one is hashed again only if it was written after its link was made.
+bool Repository::IsDamaged(const std::string& path) {
+  if (!listing_) listing_ = ReadListing(ListingPath());
+  if (!listing_ || !listing_->contains(path)) return false;
+  const HubFile& file = listing_->at(path);
+  const fs::path link = snapshot() / path;
+  struct stat own{};
+  struct stat blob{};
+  if (std::error_code ignored; !fs::equivalent(link, folder_ / "blobs" / file.etag(), ignored) ||
+                               lstat(link.c_str(), &own) != 0 || stat(link.c_str(), &blob) != 0) {
+    return false;
+  }
+  if (file.sha256.empty()) return blob.st_size == 0 && file.size > 0;
+  if (std::cmp_not_equal(blob.st_size, file.size)) return true;
+  const auto written = [](const struct stat& status) {
+    return std::pair(status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  };
+  return written(blob) > written(own) &&
+         EtagOf(MappedFile::Open(link)->bytes(), true) != file.sha256;
+}
+
 void Repository::Fetch(const std::string& path) {
   const fs::path link = snapshot() / path;
-  if (Exists(link)) return;
+  if (Exists(link) && !IsDamaged(path)) return;
   const auto found = listing().find(path);
   if (found == listing().end()) throw DataError("the repository has no such file");
   const HubFile& file = found->second;
@@ -175,7 +198,17 @@ void Repository::Fetch(const std::string& path) {
 
   const Descriptor lock =
       Lock(settings_.cache / ".locks" / folder_.filename() / (file.etag() + ".lock"));
-  if (Exists(link)) return;
+  if (Exists(link)) {
+    if (!IsDamaged(path)) return;
+    const fs::path damaged = folder_ / "blobs" / file.etag();
+    if (settings_.offline) {
+      throw DataError("the cached file is damaged, and HF_HUB_OFFLINE forbids fetching it again");
+    }
+    // It may be someone's own weights, saved through the link.
+    if (rename(damaged.c_str(), (damaged.string() + ".damaged").c_str()) != 0) {
+      throw WriteError("set aside the damaged file", damaged, errno);
+    }
+  }
   const fs::path blob = Blob(path, file);
   CreateFolders(link.parent_path());
   std::error_code error;

@@ -22,11 +22,13 @@ class Repository {
   // Whether the commit has the file, downloaded or not. Where neither the hub nor the cache can
   // tell, it is taken as absent if that is safe, and is otherwise an error.
   bool Has(const std::string& path);
-  // Downloads the file unless the snapshot has it.
+  // Downloads the file unless the snapshot has it whole.
   void Fetch(const std::string& path);
 
  private:
+  std::filesystem::path ListingPath() const { return folder_ / "trees" / (commit_ + ".json"); }
   HubClient& client();
+  bool IsDamaged(const std::string& path);
   std::filesystem::path Blob(const std::string& path, const HubFile& file);
 
   std::string id_;

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import time
@@ -45,6 +46,25 @@ def test_the_token_stays_with_the_hub(hub, monkeypatch):
     assert [r.headers.get("Authorization") for r in stored(hub)] == [None]
     at_hub = [r.headers.get("Authorization") for r in hub.requests if not r.at_storage]
     assert at_hub == ["Bearer secret"] * 5
+
+
+@pytest.mark.parametrize(("profile", "sent"), [("a.b", "Bearer theirs"), ("absent", None)])
+def test_a_profile_has_its_own_token(hub, monkeypatch, tmp_path, profile, sent):
+    (tmp_path / "stored_tokens").write_text("[oauth-a.b]\nhf_token = theirs\nexpires_at = 9\n")
+    monkeypatch.setenv("HF_TOKEN", "secret")
+    monkeypatch.setenv("HF_PROFILE", profile)
+    hub.publish(NAME, FILES)
+    assert load() == 5
+    assert hub.requests[0].headers.get("Authorization") == sent
+
+
+def test_variables_in_a_path_are_expanded(hub, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PART", "p")
+    monkeypatch.setenv("HF_HUB_CACHE", path := "~/$PART/${PART}x/$NOT_SET")
+    hub.publish(NAME, FILES)
+    assert load() == 5
+    assert Path(os.path.expandvars(path), "models--someone--model").expanduser().is_dir()
 
 
 def test_a_redirect_loop_ends(hub):
