@@ -91,7 +91,7 @@ void AddRun(CLI::App& run, Options& options) {
               "Lines, JSON Lines, CSV, TSV, images or an .npz of tensors; - is standard input",
               options.files);
   AddChoice(run, "--file-format", "For a file whose name does not tell",
-            {"lines", "jsonl", "csv", "tsv"},
+            {"lines", "jsonl", "json", "csv", "tsv"},
             [&options](const std::string& name) { options.file_format = name; });
   run.add_option("--column", options.column, "The field to read; text by default")
       ->type_name("NAME");
@@ -120,7 +120,7 @@ void AddRedact(CLI::App& redact, Options& options) {
       ->default_val("openai/privacy-filter")
       ->type_name("MODEL");
   AddChoice(redact, "--file-format", "For a file whose name does not tell",
-            {"text", "lines", "jsonl", "csv", "tsv"},
+            {"text", "lines", "jsonl", "json", "csv", "tsv"},
             [&options](const std::string& name) { options.file_format = name; });
   AddRepeated(redact, "--column", "NAME", "Scan only this field; may be repeated", options.columns);
   EntityOptions& entities = options.redaction.entities;
@@ -134,7 +134,7 @@ void AddRedact(CLI::App& redact, Options& options) {
             });
   AddChoice(
       redact, "--aggregation", "How the labels of tokens become spans",
-      {"auto", "viterbi", "argmax", "first", "max", "simple"},
+      {"auto", "viterbi", "argmax", "first", "max", "average", "simple"},
       [&entities](const std::string& name) { entities.aggregation = ParseAggregation(name); });
   redact
       .add_option_function<std::string>(

@@ -21,12 +21,12 @@ Descriptor OpenDevice(const fs::path& path) {
   return device;
 }
 
-Destination::Destination(fs::path path, Console& console)
+Destination::Destination(fs::path path, Console& console, fs::perms most)
     : path_(std::move(path)), console_(console) {
   if (IsDevice(path_)) {
     device_ = OpenDevice(path_);
   } else if (!path_.empty()) {
-    file_.emplace(path_);
+    file_.emplace(path_, most);
   }
 }
 

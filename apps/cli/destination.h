@@ -16,8 +16,9 @@ Descriptor OpenDevice(const std::filesystem::path& path);
 // Buffered output to standard output, a device, or a file that appears only once it is whole.
 class Destination {
  public:
-  // An empty path is standard output.
-  Destination(std::filesystem::path path, Console& console);
+  // An empty path is standard output. A new file gets no permission beyond `most`.
+  Destination(std::filesystem::path path, Console& console,
+              std::filesystem::perms most = std::filesystem::perms::all);
 
   void Write(std::string_view bytes);
   void Flush();

@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <new>
@@ -6,10 +9,22 @@
 #include "base/error.h"
 #include "tools.h"
 
+namespace {
+
+// A file that took the number of a closed stream would get its notes. These stand-ins fail on use.
+void HoldClosedStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+}  // namespace
+
 int main(int argc, char** argv) {
   using namespace ingot;
   // A file that passes its size limit should be a failed write, not the end of the process.
   std::signal(SIGXFSZ, SIG_IGN);
+  HoldClosedStreams();
   cli::Options options;
   std::optional<cli::Console> console;
   const auto fail = [&](const Error& error) {

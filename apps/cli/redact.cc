@@ -26,7 +26,7 @@ class Redaction {
       : options_(options),
         sources_(sources),
         console_(console),
-        queue_(model, options, console),
+        queue_(model, options, sources[0], console),
         total_bytes_(TotalSize(sources)),
         progress_(console, 0, {}, "KiB") {}
 
@@ -122,7 +122,7 @@ void RedactCommand(const Options& options, Console& console) {
   }
   if (!options.columns.empty() &&
       (options.file_format == "text" || options.file_format == "lines")) {
-    throw UsageError("--column is only for CSV, TSV and JSON Lines");
+    throw UsageError("--column is only for CSV, TSV and JSON");
   }
   const std::vector<Source> sources = ListSources(options);
   const Model model(options.model, options.loading);

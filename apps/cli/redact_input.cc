@@ -112,7 +112,8 @@ class TableInput : public RedactInput {
     const Field& field = record.fields[index];
     const auto names_it = [&](const std::string& name) { return NamesMatch(field.name, name); };
     std::optional<std::string> column;
-    if (!columns_.empty()) {
+    // A title is in no column, so nobody chose to leave it out.
+    if (!columns_.empty() && !record.is_title) {
       std::erase_if(unseen_, names_it);
       if (std::ranges::none_of(columns_, names_it)) return NoteUnscanned(field);
       if (record.is_header) return;
@@ -127,7 +128,7 @@ class TableInput : public RedactInput {
           PlacedCell{std::move(cell), std::move(spelled), record.line, index, is_name, column});
     };
     // Names are scanned too, since a table may have no header and a key may be an address.
-    if (reader_.format() != TableFormat::kJsonLines) {
+    if (!reader_.is_json()) {
       return add(DelimitedCell(record, field), record.is_header);
     }
     if (!column) {

@@ -15,7 +15,9 @@ class Files : public RedactOutput {
 
   void Begin(const Source& source) override {
     is_mirror_ = !source.mirror.empty();
-    if (!out_) out_.emplace(is_mirror_ ? source.mirror.string() : options_.output, console_);
+    if (!out_)
+      out_.emplace(is_mirror_ ? source.mirror.string() : options_.output, console_,
+                   source.permissions);
   }
   void Copy(std::string_view bytes) override { out_->Write(bytes); }
   void WriteDocument(const RedactedPart& part) override {
@@ -53,8 +55,8 @@ class Files : public RedactOutput {
 // Each result is the object that OpenAI's `opf` prints, after where its text came from.
 class Report : public RedactOutput {
  public:
-  Report(const Options& options, const ModelInfo& model, Console& console)
-      : options_(options), console_(console), out_(options.output, console) {
+  Report(const Options& options, const ModelInfo& model, const Source& first, Console& console)
+      : options_(options), console_(console), out_(options.output, console, first.permissions) {
     out_.Write(fmt::format(R"({{"schema_version":1,"model":{},"results":[)", model.ToJson()));
     Flush();
     console_.SetInsideResults(options.output.empty());
@@ -124,8 +126,9 @@ class Report : public RedactOutput {
 }  // namespace
 
 std::unique_ptr<RedactOutput> RedactOutput::Open(const Options& options, const ModelInfo& model,
-                                                 Console& console) {
-  if (options.format == Format::kJson) return std::make_unique<Report>(options, model, console);
+                                                 const Source& first, Console& console) {
+  if (options.format == Format::kJson)
+    return std::make_unique<Report>(options, model, first, console);
   return std::make_unique<Files>(options, console);
 }
 

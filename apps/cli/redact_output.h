@@ -28,7 +28,7 @@ class RedactOutput {
  public:
   // The redacted files, or with --format json a report.
   static std::unique_ptr<RedactOutput> Open(const Options& options, const ModelInfo& model,
-                                            Console& console);
+                                            const Source& first, Console& console);
   virtual ~RedactOutput() = default;
 
   virtual void Begin(const Source& source) = 0;

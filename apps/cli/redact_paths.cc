@@ -1,6 +1,7 @@
 #include "redact_paths.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <set>
@@ -43,6 +44,29 @@ std::optional<std::pair<dev_t, ino_t>> Identity(const fs::path& path) {
   return std::pair(status.st_dev, status.st_ino);
 }
 
+// All permissions, less those of a group or others that lack `access`, one of others' bits, to
+// `path`. The output will have this process's group, whose members are only others to another's
+// file.
+fs::perms Audience(const fs::path& path, mode_t access) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return fs::perms::owner_all;
+  const bool has_others = (status.st_mode & access) != 0;
+  const bool has_group =
+      status.st_gid == getegid() ? (status.st_mode & access << 3) != 0 : has_others;
+  return fs::perms::owner_all | (has_group ? fs::perms::group_all : fs::perms::none) |
+         (has_others ? fs::perms::others_all : fs::perms::none);
+}
+
+// A private folder also protects the files in it.
+fs::perms AudienceUnder(fs::path folder, const fs::path& file) {
+  fs::perms audience = Audience(file, S_IROTH);
+  for (const fs::path& part : file.lexically_relative(folder)) {
+    audience &= Audience(folder, S_IXOTH);
+    folder /= part;
+  }
+  return audience;
+}
+
 void RequireNoLoss(const std::vector<Source>& sources, const fs::path& shared_output) {
   std::set<std::pair<dev_t, ino_t>> inputs;
   for (const Source& source : sources) {
@@ -80,7 +104,8 @@ std::vector<Source> ListSources(const Options& options) {
     }
     if (!IsFolder(path)) {
       if (mirrors && path == "-") throw UsageError("standard input needs -o with a file's name");
-      sources.push_back({path, false, mirrors ? output / fs::path(path).filename() : ""});
+      sources.push_back({path, false, mirrors ? output / fs::path(path).filename() : "",
+                         Audience(path == "-" ? "/dev/stdin" : path, S_IROTH)});
       continue;
     }
     if (!mirrors && !is_report) throw UsageError("{} is a folder, so -o must name another", path);
@@ -93,11 +118,15 @@ std::vector<Source> ListSources(const Options& options) {
     std::ranges::sort(files);
     const fs::path root = paths.size() > 1 ? output / folder.filename() : output;
     for (const fs::path& file : files) {
-      sources.push_back({file, true, mirrors ? root / file.lexically_relative(path) : ""});
+      sources.push_back({file, true, mirrors ? root / file.lexically_relative(path) : "",
+                         AudienceUnder(path, file)});
     }
   }
   if (sources.empty()) throw DataError("there are no files to redact");
   RequireNoLoss(sources, output.empty() ? "/dev/stdout" : output);
+  if (!mirrors) {
+    for (const Source& source : sources) sources[0].permissions &= source.permissions;
+  }
   return sources;
 }
 

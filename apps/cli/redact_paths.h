@@ -15,6 +15,9 @@ struct Source {
   bool is_from_folder = false;
   // Its own file under the folder after -o; empty if all sources share one output.
   std::filesystem::path mirror;
+  // The most that a new output may allow: nobody may read it who could not read what it came from.
+  // The first source's stands for all that share an output.
+  std::filesystem::perms permissions = {};
 };
 
 // The files that `redact` reads, in order. Fails if any output would replace one, or another

@@ -12,9 +12,10 @@ RedactOptions InBytes(RedactOptions options) {
 
 }  // namespace
 
-RedactQueue::RedactQueue(const Model& model, const Options& options, Console& console)
+RedactQueue::RedactQueue(const Model& model, const Options& options, const Source& first,
+                         Console& console)
     : redactor_(model, InBytes(options.redaction), std::bind_front(&RedactQueue::Receive, this)),
-      output_(RedactOutput::Open(options, model.info(), console)) {}
+      output_(RedactOutput::Open(options, model.info(), first, console)) {}
 
 void RedactQueue::Push(Entry entry) {
   entries_.push_back(std::move(entry));

@@ -12,7 +12,7 @@ namespace ingot::cli {
 // gets through them. So the texts of many fields and files run together.
 class RedactQueue {
  public:
-  RedactQueue(const Model& model, const Options& options, Console& console);
+  RedactQueue(const Model& model, const Options& options, const Source& first, Console& console);
 
   void Begin(const Source& source);
   void Copy(std::string_view bytes);

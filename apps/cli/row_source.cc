@@ -105,6 +105,7 @@ std::optional<Row> RowSource::Next(bool waits) {
       return row;
     }
     finished_bytes_ += reader_->input().consumed();
+    title_rows_ += reader_->title_rows();
     reader_.reset();
   }
 }
@@ -163,7 +164,7 @@ const Field& RowSource::Require(const std::vector<Field>& fields,
 void RowSource::CheckColumns() const {
   if (reader_->header().empty()) return;
   Row row;
-  At("the header, which must be the first row", [&] { Fill(reader_->header(), row); });
+  At("the first row, taken as the header", [&] { Fill(reader_->header(), row); });
 }
 
 }  // namespace ingot::cli

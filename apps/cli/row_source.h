@@ -23,6 +23,8 @@ class RowSource {
   std::optional<Row> Next(bool waits);
   // How much of the input was read, from 0 to 1, if its size is known.
   std::optional<double> fraction() const;
+  // Of the files that are finished: the rows that stood above their headers.
+  uint64_t title_rows() const { return title_rows_; }
 
  private:
   Row FromText(size_t number) const;
@@ -41,6 +43,7 @@ class RowSource {
   bool is_checked_ = false;
   size_t next_file_ = 0;
   uint64_t count_ = 0;
+  uint64_t title_rows_ = 0;
   std::optional<uint64_t> total_bytes_ = 0;
   uint64_t finished_bytes_ = 0;
 };

@@ -105,6 +105,9 @@ class Run {
       console.Note(
           fmt::format("note: {} had to be cut to the model's length limit", rows(truncated_)));
     }
+    if (source_.title_rows() > 0) {
+      console.Note(fmt::format("note: left out {} above the header", rows(source_.title_rows())));
+    }
     if (blank_ > 0) console.Note(fmt::format("note: {} had a blank text", rows(blank_)));
     if (failed_ > 0) console.Note(fmt::format("note: {} gave an error", rows(failed_)));
     if (!options_.output.empty() || options_.verbose || seconds > 0.4) {

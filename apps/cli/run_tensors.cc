@@ -18,7 +18,7 @@ namespace {
 void RequireOnlyTensorOptions(const Options& options) {
   if (options.files.size() > 1 || !options.texts.empty() || !options.inputs.empty() ||
       !options.params.empty() || options.column || !options.kept.empty() || options.resumes ||
-      options.records_errors || !options.loading.task.empty()) {
+      options.records_errors || options.file_format || !options.loading.task.empty()) {
     throw UsageError(
         "an .npz file holds all inputs of one run, so no option for texts or tasks goes with it");
   }
@@ -81,11 +81,14 @@ void RunTensorsCommand(const Options& options, Console& console) {
   constexpr size_t kShownElements = 8;
   RequireOnlyTensorOptions(options);
   const Compute compute = options.loading.compute.value_or(Compute::kFp32);
-  const Session session(options.model, {compute, options.loading.threads});
+  const Session session(
+      options.model,
+      {.compute = compute, .threads = options.loading.threads, .profile = options.loading.profile});
   if (options.shows_plan) std::fputs(session.PlanText().c_str(), stderr);
   NamedTensors inputs = ReadNpz(options.files[0]);
   for (auto& [name, tensor] : inputs) tensor = Fitted(tensor, session.InputNamed(name), console);
   const std::vector<Tensor> outputs = session.Run({}, inputs);
+  std::fputs(session.ProfileTable().c_str(), stderr);
 
   NamedTensors named;
   for (size_t i = 0; i < outputs.size(); ++i) named[session.outputs()[i].name] = outputs[i];

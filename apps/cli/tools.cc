@@ -145,6 +145,8 @@ class Flags {
     Data("--eval", "--eval-samples", "--eval-seed",
          "Judge by the task's metric on this labelled data");
     Text("--max-drop", "D|D%", "/quant/max_drop", "What may be lost; 0.005 by default");
+    Count("--search-seconds", "/quant/search_seconds",
+          "For finding nodes to keep in float; 900 by default");
     app.option_defaults()->group("QUANTISATION");
     Text("--weight-type", "TYPE", "/quant/weight_type", "int8 or uint8");
     Text("--activation-type", "TYPE", "/quant/activation_type", "uint8 or int8");

@@ -27,6 +27,8 @@ struct LoadOptions {
   bool profile = false;
   // Stops an embedding model before it pools, for Model::EmbedTokens().
   bool token_states = false;
+  // Copies the weights in place of mapping them, so that nothing done to a file later can matter.
+  bool in_memory = false;
 };
 
 struct ModelInfo {

@@ -50,6 +50,9 @@ class Model {
   std::vector<std::string> Redact(Texts texts, const RedactOptions& options = {}) const;
   std::vector<AnswerSpan> Answer(std::span<const Question> questions,
                                  const AnswerOptions& options = {}) const;
+  // For each question up to `top_k` answers, best first, and at least one.
+  std::vector<std::vector<AnswerSpan>> Answers(std::span<const Question> questions, size_t top_k,
+                                               const AnswerOptions& options = {}) const;
   std::vector<FilledMasks> FillMask(Texts texts, const FillMaskOptions& options = {}) const;
   // For any task of text. With special tokens, and not truncated.
   std::vector<std::vector<int64_t>> Tokenize(Texts texts) const;

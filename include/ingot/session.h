@@ -20,6 +20,10 @@ struct SessionOptions {
   size_t threads = 0;
   // Without, the nodes run as the file has them: slowly, but a way to check the optimiser.
   bool optimize = true;
+  // Keeps the time of each operator, for Session::ProfileTable().
+  bool profile = false;
+  // Copies external data in place of mapping it, so that nothing done to a file later can matter.
+  bool in_memory = false;
 };
 
 // Runs an ONNX graph on raw tensors. Any number of threads may call one at once.
@@ -41,6 +45,7 @@ class Session {
 
   // The steps that run, a line each.
   std::string PlanText() const;
+  std::string ProfileTable() const;
   // How often each of the optimiser's rules changed the graph; 0 for those that did not.
   const std::map<std::string, int>& rewrites() const;
 

@@ -115,12 +115,13 @@ enum class Aggregation {
   kAuto,     // kViterbi for a model that was made for it, and otherwise kFirst.
   kFirst,    // A word has its first token's label.
   kMax,      // A word has its surest token's label.
+  kAverage,  // A word has the label that is likeliest on average over its tokens.
   kSimple,   // Each token that is not blank has its own label.
   kViterbi,  // The likeliest labels in which every span is begun and ended.
   kArgmax,   // Each token's likeliest label, with broken spans repaired.
   kNone,     // No spans: every token with its likeliest label, even "O".
 };
-// From "auto", "first", "max", "simple", "viterbi", "argmax" or "none".
+// From "auto", "first", "max", "average", "simple", "viterbi", "argmax" or "none".
 Aggregation ParseAggregation(std::string_view name);
 
 struct EntityOptions {

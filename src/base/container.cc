@@ -117,6 +117,18 @@ std::string Container::Serialize() const {
   return text;
 }
 
+Container Container::Copied() const {
+  const auto buffer = std::make_shared<Buffer>();
+  std::byte* next = buffer->Reserve(size() + sections_.size() * kCacheLine);
+  Container copy;
+  for (const auto& [name, section] : sections_) {
+    std::ranges::copy(section.bytes, next);
+    copy.Add(name, {{next, section.bytes.size()}, buffer});
+    next += RoundUp(section.bytes.size(), kCacheLine);
+  }
+  return copy;
+}
+
 size_t Container::size() const {
   size_t total = 0;
   for (const auto& [name, section] : sections_) total += section.bytes.size();

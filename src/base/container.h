@@ -27,6 +27,8 @@ class Container {
   // The same in memory. Parse() copies the bytes, and checks every section.
   static Container Parse(Bytes bytes);
   std::string Serialize() const;
+  // With memory of its own, so that it no longer depends on any file.
+  Container Copied() const;
 
   // The bytes of all sections.
   size_t size() const;

@@ -15,42 +15,64 @@ namespace ingot {
 namespace fs = std::filesystem;
 namespace {
 
+constexpr std::string_view kTemporaryMark = ".ingot-tmp-";
+
 fs::path FolderOf(const fs::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";
 }
 
 // The temporaries of a file are numbered from 0, so they are found without listing its folder.
 fs::path TemporaryOf(const fs::path& path, unsigned number) {
-  const std::string suffix = fmt::format(".ingot-tmp-{}", number);
+  const std::string suffix = fmt::format("{}{}", kTemporaryMark, number);
   return FolderOf(path) / (path.filename().string().substr(0, NAME_MAX - suffix.size()) + suffix);
 }
 
-// A live writer holds a lock on its temporary file, from before the first byte.
-void RemoveIfAbandoned(const fs::path& temporary) {
-  const Descriptor file(open(temporary.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+// Between opening and locking, a file's last writer may have renamed it, or a sweep removed it.
+bool IsStillNamed(const Descriptor& file, const fs::path& name) {
   struct stat opened{};
-  if (!file || fstat(file.get(), &opened) != 0 || opened.st_size == 0) return;
-  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) return;
-  // Its writer may just have finished, and another have taken the name.
   struct stat named{};
-  if (lstat(temporary.c_str(), &named) == 0 && named.st_ino == opened.st_ino) {
-    unlink(temporary.c_str());
-  }
+  return fstat(file.get(), &opened) == 0 && stat(name.c_str(), &named) == 0 &&
+         named.st_ino == opened.st_ino;
+}
+
+// A live writer holds a lock on its temporary file. Some file systems have no locks.
+bool LockUnlessHeld(const Descriptor& file) {
+  return flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
 // Takes the lowest free number, after removing what killed writers of `path` left.
-Descriptor CreateTemporary(const fs::path& path, fs::path& temporary) {
+Descriptor CreateTemporary(const fs::path& path, mode_t mode, fs::path& temporary) {
   constexpr unsigned kSwept = 32;
   for (unsigned number = 0; number < kSwept; ++number) RemoveIfAbandoned(TemporaryOf(path, number));
   for (unsigned number = 0;; ++number) {
     temporary = TemporaryOf(path, number);
-    const int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file >= 0) return Descriptor(file);
-    if (errno != EEXIST) throw WriteFailure("create", path, errno);
+    Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (!file && errno != EEXIST) throw WriteFailure("create", path, errno);
+    if (file && LockUnlessHeld(file) && IsStillNamed(file, temporary)) return file;
+  }
+}
+
+Descriptor OpenPartial(const fs::path& path, mode_t mode, const fs::path& partial) {
+  for (;;) {
+    Descriptor file(open(partial.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, mode));
+    if (!file) throw WriteFailure("create", path, errno);
+    if (!LockUnlessHeld(file)) {
+      throw Error(ErrorKind::kWrite, fmt::format("another process is writing {}", path.string()),
+                  EWOULDBLOCK, path.string());
+    }
+    if (IsStillNamed(file, partial)) return file;
   }
 }
 
 }  // namespace
+
+void RemoveIfAbandoned(const fs::path& temporary) {
+  if (!temporary.extension().string().starts_with(kTemporaryMark)) return;
+  const Descriptor file(open(temporary.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
+  if (file && flock(file.get(), LOCK_EX | LOCK_NB) == 0 && IsStillNamed(file, temporary)) {
+    unlink(temporary.c_str());
+  }
+}
 
 void WriteAll(int descriptor, Bytes bytes, const fs::path& path) {
   while (!bytes.empty()) {
@@ -81,18 +103,20 @@ fs::path FollowLinks(const fs::path& path) {
   throw WriteFailure("write", path, ELOOP);
 }
 
-FileWriter::FileWriter(const fs::path& path) : path_(FollowLinks(path)) { Open(); }
+FileWriter::FileWriter(const fs::path& path, fs::perms most) : path_(FollowLinks(path)) {
+  Open(most);
+}
 
 FileWriter::FileWriter(const fs::path& path, fs::path partial)
     : path_(FollowLinks(path)), temporary_(std::move(partial)), keep_temporary_(true) {
-  Open();
+  Open(fs::perms::all);
 }
 
 FileWriter::~FileWriter() {
   if (!keep_temporary_) unlink(temporary_.c_str());
 }
 
-void FileWriter::Open() {
+void FileWriter::Open(fs::perms most) {
   CreateFolders(FolderOf(path_));
   if (std::error_code ignored; fs::is_directory(path_, ignored)) {
     throw WriteFailure("write", path_, EISDIR);
@@ -101,14 +125,11 @@ void FileWriter::Open() {
     throw Error(ErrorKind::kWrite, fmt::format("{} is not a regular file", path_.string()), EINVAL,
                 path_.string());
   }
-  file_ = keep_temporary_
-              ? Descriptor(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666))
-              : CreateTemporary(path_, temporary_);
-  if (!file_) throw WriteFailure("create", path_, errno);
-  if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw Error(ErrorKind::kWrite, fmt::format("another process is writing {}", path_.string()),
-                EWOULDBLOCK, path_.string());
-  }
+  // A replacement is private until it has the old file's owner and permissions.
+  std::error_code ignored;
+  const mode_t mode = fs::exists(path_, ignored) ? 0600 : 0666 & static_cast<mode_t>(most);
+  file_ = keep_temporary_ ? OpenPartial(path_, mode, temporary_)
+                          : CreateTemporary(path_, mode, temporary_);
   KeepPermissions(S_IRUSR | S_IWUSR);  // A later run may have to open it again.
   Seek(size());
 }

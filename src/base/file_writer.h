@@ -16,12 +16,17 @@ void CreateFolders(const std::filesystem::path& folder);
 // Where a write to `path` lands: at the end of its links, even if no file is there yet.
 std::filesystem::path FollowLinks(const std::filesystem::path& path);
 
+// Removes the temporary file of a FileWriter whose process is gone. Any other file stays.
+void RemoveIfAbandoned(const std::filesystem::path& temporary);
+
 // The one way that ingot writes a file: readers see the old file or the whole new one, which keeps
 // its permissions and the links that lead to it. A device or a pipe is refused.
 class FileWriter {
  public:
-  // Writes to a temporary file beside `path`, which is removed unless Commit() succeeds.
-  explicit FileWriter(const std::filesystem::path& path);
+  // Writes to a temporary file beside `path`, which is removed unless Commit() succeeds. A new
+  // file gets no permission beyond `most`.
+  explicit FileWriter(const std::filesystem::path& path,
+                      std::filesystem::perms most = std::filesystem::perms::all);
   // Appends to `partial`, which survives a failure so that a later run can go on from it. Fails if
   // another process is writing to it.
   FileWriter(const std::filesystem::path& path, std::filesystem::path partial);
@@ -38,7 +43,7 @@ class FileWriter {
   void Commit();
 
  private:
-  void Open();
+  void Open(std::filesystem::perms most);
   void KeepPermissions(unsigned extra);
   void Seek(uint64_t offset);
 

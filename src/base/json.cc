@@ -1,5 +1,7 @@
 #include "base/json.h"
 
+#include <algorithm>
+
 #include "base/file.h"
 
 namespace ingot {
@@ -14,7 +16,15 @@ Json ParseJson(std::string_view text) {
     });
   } catch (const Json::parse_error& error) {
     if (error.byte > text.size()) throw DataError("the JSON is cut off");
-    throw DataError("not valid JSON at byte {}", error.byte);
+    if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+      throw DataError("it is UTF-16. Save it as UTF-8");
+    }
+    const std::string_view read = text.substr(0, error.byte - 1);
+    throw DataError(
+        "not valid JSON at line {}, column {}. JSON has only double quotes, and no comments, NaN "
+        "or "
+        "comma before a closing bracket",
+        std::ranges::count(read, '\n') + 1, read.size() - read.rfind('\n'));
   } catch (const Json::out_of_range&) {
     throw DataError("the JSON holds a number that is too large");
   }

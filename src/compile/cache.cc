@@ -3,11 +3,13 @@
 #include <link.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "compile/cache_limit.h"
 #include "kernels/isa.h"
 
 namespace ingot {
@@ -38,12 +40,23 @@ uint64_t BuildHash() {
 
 }  // namespace
 
+bool IsCurrent(const Container& compiled) {
+  return std::ranges::all_of(
+      Json::from_cbor(compiled.Text("sources")).get<Sources>(),
+      [](const auto& source) { return FileIdentity(source.first) == source.second; });
+}
+
+void SetSources(Container& compiled, const Sources& sources) {
+  compiled.Keep("sources", Json::to_cbor(sources));
+}
+
 std::filesystem::path CacheFolder() {
   const auto folder = Variable("INGOT_CACHE");
   return folder ? std::filesystem::path(*folder) : UserCacheFolder() / "ingot";
 }
 
-CacheEntry::CacheEntry(const std::string& request, const std::string& version) {
+CacheEntry::CacheEntry(const std::string& request, const std::string& version)
+    : limit_(CacheLimit()) {
   const std::string name = fmt::format("{}\n{}", request, Name(kernels::ActiveIsa()));
   path_ = CacheFolder() / "compiled" /
           fmt::format("{:016x}.ingot", XXH3_64bits(name.data(), name.size()));
@@ -53,10 +66,8 @@ CacheEntry::CacheEntry(const std::string& request, const std::string& version) {
 std::optional<Container> CacheEntry::Open() const {
   try {
     Container container = Container::Map(path_);
-    if (container.Text("key") != key_) return std::nullopt;
-    for (const auto& [path, identity] : Json::from_cbor(container.Text("sources")).get<Sources>()) {
-      if (FileIdentity(path) != identity) return std::nullopt;
-    }
+    if (container.Text("key") != key_ || !IsCurrent(container)) return std::nullopt;
+    MarkUsed(path_);
     return container;
   } catch (const Error&) {
     return std::nullopt;
@@ -65,7 +76,8 @@ std::optional<Container> CacheEntry::Open() const {
 
 Container CacheEntry::Store(Container container, const Sources& sources) const {
   container.Keep("key", key_);
-  container.Keep("sources", Json::to_cbor(sources));
+  SetSources(container, sources);
+  MakeRoomBeside(path_, limit_, container.size());
   try {
     container.Save(path_);
   } catch (const Error&) {

@@ -13,6 +13,10 @@ namespace ingot {
 // that was looked for and not found counts too.
 using Sources = std::map<std::string, std::string>;
 
+// Whether every file that `compiled` was made from is still as it was.
+bool IsCurrent(const Container& compiled);
+void SetSources(Container& compiled, const Sources& sources);
+
 // $INGOT_CACHE, else "ingot" in the user's cache folder.
 std::filesystem::path CacheFolder();
 
@@ -26,13 +30,15 @@ class CacheEntry {
 
   // Nothing if the file is absent, damaged, or older than a source or than this build of ingot.
   std::optional<Container> Open() const;
-  // Returns the mapped file, or `container` itself if it could not be written.
+  // Returns the mapped file, or `container` itself if it could not be written. Older files
+  // make room for it.
   Container Store(Container container, const Sources& sources) const;
   const std::string& key() const { return key_; }
 
  private:
   std::filesystem::path path_;
   std::string key_;
+  uint64_t limit_;
 };
 
 }  // namespace ingot

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compile/cache.h"
 #include "serve/fields.h"
 #include "tasks/engine.h"
 
@@ -42,6 +43,8 @@ unsigned AbilitiesOf(const Recipe& recipe) {
 }  // namespace
 
 Served::Served(std::string_view argument, LoadOptions loading) : loading_(std::move(loading)) {
+  // People deploy by copying over a model's files, and a mapped file would change under a request.
+  loading_.in_memory = true;
   // A path may hold either mark.
   const size_t equals = argument.find('=');
   if (equals != argument.npos && !fs::exists(argument) &&
@@ -61,7 +64,9 @@ Served::Served(std::string_view argument, LoadOptions loading) : loading_(std::m
 
   if (name_.ends_with(".onnx") && fs::is_regular_file(name_)) {
     session_.emplace(fs::path(name_),
-                     SessionOptions{loading_.compute.value_or(Compute::kFp32), loading_.threads});
+                     SessionOptions{.compute = loading_.compute.value_or(Compute::kFp32),
+                                    .threads = loading_.threads,
+                                    .in_memory = true});
     abilities_ = kRunsTensors;
     if (!HasConfig(name_)) return;
   }
@@ -75,6 +80,9 @@ std::string_view Served::task() const {
 const Model& Served::TokenModel() const {
   const std::scoped_lock lock(token_model_mutex_);
   if (token_model_) return *token_model_;
+  if (!model().info().revision && !IsCurrent(model().state().compiled())) {
+    throw Refusal(409, "the model's files changed since the server started. Restart it");
+  }
   // The commit and the artifact that are running, so that nothing is downloaded.
   LoadOptions loading = loading_;
   loading.revision = model().info().revision.value_or("");

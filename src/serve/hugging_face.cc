@@ -127,11 +127,13 @@ Job Entities(const Call& call, const Served& served, const Fields& settings) {
 }
 
 Job Answers(const Call& call, const Served& served, const Fields& settings) {
-  settings.RequireUsual<size_t>("top_k", 1);
+  constexpr size_t kMostAnswers = 100;
+  const size_t count = settings.Count("top_k").value_or(1);
+  if (count > kMostAnswers) throw UsageError("\"top_k\" must be at most {}", kMostAnswers);
   settings.RequireUsual<size_t>("max_seq_len", 384);
   settings.RequireUsual<size_t>("max_question_len", 64);
   settings.RequireUsual("align_to_words", true);
-  Job job{Answering(served,
+  Job job{Answering(served, count,
                     {settings.Count("max_answer_len").value_or(AnswerOptions().max_answer_length),
                      settings.Flag("handle_impossible_answer"), settings.Find<size_t>("doc_stride"),
                      OffsetsOf(settings)})};
@@ -140,10 +142,12 @@ Job Answers(const Call& call, const Served& served, const Fields& settings) {
     job.items.push_back(
         {asked.Require<std::string_view>("question"), asked.Require<std::string_view>("context")});
   }
-  job.finish = EachInput(call, [](const Item& item) {
-    const AnswerSpan& span = item.answer;
+  const auto write = [](const AnswerSpan& span) {
     return fmt::format(R"({{"answer":{},"score":{},"start":{},"end":{}}})", Quoted(span.answer),
                        span.score, span.start, span.end);
+  };
+  job.finish = EachInput(call, [write, count](const Item& item) {
+    return count == 1 ? write(item.answers[0]) : List(item.answers, write);
   });
   return job;
 }

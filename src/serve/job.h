@@ -28,7 +28,7 @@ struct Item {
   std::vector<float> values;
   std::vector<ScoredLabel> labels;
   std::vector<Entity> entities;
-  AnswerSpan answer;
+  std::vector<AnswerSpan> answers;
   FilledMasks masks;
   std::string json;
   size_t tokens = 0;

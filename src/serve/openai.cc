@@ -14,6 +14,13 @@ std::string Base64(std::span<const float> values) {
   return '"' + absl::Base64Escape(bytes) + '"';
 }
 
+Json Described(const Call& call, const Served& served) {
+  return {{"id", served.alias()},
+          {"object", "model"},
+          {"created", std::chrono::system_clock::to_time_t(call.server.start)},
+          {"owned_by", "ingot"}};
+}
+
 }  // namespace
 
 Outcome OpenAiEmbeddings(const Call& call) {
@@ -49,12 +56,13 @@ Outcome OpenAiModels(const Call& call) {
   Json data = Json::array();
   for (const Served& served : call.server.catalog.all()) {
     if (call.model_in_path && &served != &call.Choose(kAnything)) continue;
-    data.push_back({{"id", served.alias()},
-                    {"object", "model"},
-                    {"created", std::chrono::system_clock::to_time_t(call.server.start)},
-                    {"owned_by", "ingot"}});
+    data.push_back(Described(call, served));
   }
   return Reply{.body = Dump({{"object", "list"}, {"data", data}})};
+}
+
+Outcome OpenAiModel(const Call& call) {
+  return Reply{.body = Dump(Described(call, call.Choose(kAnything)))};
 }
 
 }  // namespace ingot::serve

@@ -146,13 +146,14 @@ Operation Redacting(const Served& served) {
   return operation;
 }
 
-Operation Answering(const Served& served, const AnswerOptions& options) {
-  Operation operation = Start(served, "answer", options.max_answer_length, options.allow_no_answer,
-                              options.stride, static_cast<int>(options.offsets));
-  operation.run = [&model = served.model(), options](Items items) {
+Operation Answering(const Served& served, size_t top_k, const AnswerOptions& options) {
+  Operation operation =
+      Start(served, "answer", top_k, options.max_answer_length, options.allow_no_answer,
+            options.stride, static_cast<int>(options.offsets));
+  operation.run = [&model = served.model(), top_k, options](Items items) {
     const auto question = [](const Item& item) { return Question{item.text, item.second}; };
-    auto results = model.Answer(Gather(items, question), options);
-    for (size_t i = 0; i < items.size(); ++i) items[i]->answer = std::move(results[i]);
+    auto results = model.Answers(Gather(items, question), top_k, options);
+    for (size_t i = 0; i < items.size(); ++i) items[i]->answers = std::move(results[i]);
   };
   return operation;
 }

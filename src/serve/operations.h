@@ -19,7 +19,7 @@ Operation EntityFinding(const Served& served, const EntityOptions& options);
 // `entities` as redaction finds them, with offsets in bytes.
 Operation Redacting(const Served& served);
 // `answer`.
-Operation Answering(const Served& served, const AnswerOptions& options);
+Operation Answering(const Served& served, size_t top_k, const AnswerOptions& options);
 // `masks`.
 Operation MaskFilling(const Served& served, const FillMaskOptions& options);
 

@@ -1,5 +1,9 @@
 // Ranking, in the shapes of Text Embeddings Inference, Cohere and Jina.
 
+#include <absl/strings/str_join.h>
+
+#include <set>
+
 #include "serve/inputs.h"
 #include "serve/json_text.h"
 #include "serve/operations.h"
@@ -19,6 +23,35 @@ std::vector<Element> Documents(const Call& call, std::string_view name) {
   return OneOrMany(documents, name);
 }
 
+// The values of an object's `fields`, a line each and in that order. Some may be absent.
+std::string_view TextOf(const Call& call, Element document, std::string_view name,
+                        std::span<const std::string_view> fields) {
+  if (!document.is_object()) return As<std::string_view>(document, name);
+  const Fields members(document, name);
+  if (fields.empty()) return As<std::string_view>(members.Require("text"), name);
+  std::vector<std::string> lines;
+  for (const std::string_view field : fields) {
+    const auto value = members.Find(field);
+    if (!value) continue;
+    lines.push_back(value->is_string() ? std::string(As<std::string_view>(*value, name))
+                                       : simdjson::minify(*value));
+  }
+  if (lines.empty()) throw UsageError("a document has none of the \"rank_fields\"");
+  return call.decoded.emplace_back(absl::StrJoin(lines, "\n"));
+}
+
+std::vector<std::string_view> RankFields(const Call& call) {
+  constexpr size_t kMostFields = 64;
+  using Names = std::vector<std::string_view>;
+  Names fields = call.body.Find<Names>("rank_fields").value_or(Names());
+  // A name that is given again would multiply the text.
+  if (fields.size() > kMostFields ||
+      std::set(fields.begin(), fields.end()).size() < fields.size()) {
+    throw UsageError("\"rank_fields\" takes up to {} different names", kMostFields);
+  }
+  return fields;
+}
+
 // Of pairs, so that the documents of different queries share batches.
 Job Pairs(const Call& call, std::string_view name, size_t most_tokens = SIZE_MAX) {
   const auto query = call.body.Require<std::string_view>("query");
@@ -29,10 +62,10 @@ Job Pairs(const Call& call, std::string_view name, size_t most_tokens = SIZE_MAX
     throw UsageError("\"query\" has over {} bytes", kMostQueryBytes);
   Job job{Classifying(call.Choose(kRanks),
                       {.raw_scores = true, .truncation_side = SideOf(call.body)}, most_tokens)};
+  const std::vector<std::string_view> fields = RankFields(call);
   for (const Element document : Documents(call, name)) {
-    const Element text = document.is_object() ? Fields(document, name).Require("text") : document;
     job.items.push_back(
-        {.text = query, .second = As<std::string_view>(text, name), .is_pair = true});
+        {.text = query, .second = TextOf(call, document, name, fields), .is_pair = true});
   }
   return job;
 }
@@ -86,13 +119,14 @@ Outcome RerankTexts(const Call& call) {
 
 Outcome RerankDocuments(const Call& call) {
   call.body.RequireUsual<size_t>("max_chunks_per_doc", 1);
-  const auto fields = call.body.Find<std::vector<std::string_view>>("rank_fields");
-  if (fields && *fields != std::vector<std::string_view>{"text"}) {
-    throw UsageError(R"("rank_fields" is supported only as ["text"])");
-  }
   return Relevance(call, call.body.Flag("return_documents", true));
 }
 
-Outcome RerankDocumentsV2(const Call& call) { return Relevance(call, false); }
+Outcome RerankDocumentsV2(const Call& call) {
+  if (call.body.Object("relevant_spans").Text("mode") == "enabled") {
+    throw UsageError("\"relevant_spans\" is not supported");
+  }
+  return Relevance(call, false);
+}
 
 }  // namespace ingot::serve

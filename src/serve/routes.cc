@@ -54,6 +54,7 @@ constexpr Route kRoutes[] = {
     {"POST", "/v1/embeddings", OpenAiEmbeddings, kOpenAi, "Embed texts, as OpenAI", kOpenAiFields},
     {"POST", "/embeddings", OpenAiEmbeddings, kOpenAi, "Embed texts, as OpenAI", kOpenAiFields},
     {"GET", "/v1/models", OpenAiModels, kOpenAi, "List the models"},
+    {"GET", "/v1/models/{model}", OpenAiModel, kOpenAi, "Describe a model"},
     {"GET", "/models", OpenAiModels, kOpenAi, "List the models"},
 
     {"POST", "/embed", Embed, kTei, "Embed texts or lists of ids",
@@ -78,7 +79,7 @@ constexpr Route kRoutes[] = {
      Route::kTakesImage},
 
     {"POST", "/v1/rerank", RerankDocuments, kCohere, "Rank documents, as Cohere and Jina",
-     "query:string! documents:array! top_n:integer return_documents:boolean"},
+     "query:string! documents:array! top_n:integer return_documents:boolean rank_fields:array"},
     {"POST", "/v2/rerank", RerankDocumentsV2, kCohere, "Rank documents, as Cohere",
      "query:string! documents:array! top_n:integer max_tokens_per_doc:integer"},
 

@@ -39,6 +39,7 @@ Outcome Decode(const Call& call);
 
 Outcome OpenAiEmbeddings(const Call& call);
 Outcome OpenAiModels(const Call& call);
+Outcome OpenAiModel(const Call& call);
 
 // The Hugging Face client names no task, so the payload and the model choose.
 Outcome AnyTask(const Call& call);

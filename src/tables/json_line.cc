@@ -12,7 +12,7 @@ namespace ingot {
 namespace {
 
 // The parser's own message quotes the line, so it is never shown.
-std::string FaultOf(std::string_view line) {
+std::string FaultOf(std::string_view line, const char* usual) {
   try {
     std::ignore = Json::parse(line, [](auto&&...) { return false; });  // Keeps nothing.
   } catch (const Json::exception& error) {
@@ -20,20 +20,12 @@ std::string FaultOf(std::string_view line) {
       return "a \\u escape is half of a surrogate pair, as when a text was cut inside an emoji";
     }
   }
-  return "the line is not one whole, valid JSON object, as JSON Lines needs";
+  return usual;
 }
 
-}  // namespace
-
-void ParseJsonLine(Record& record) {
+// This parser says where each value lies, but does not check the ones that it skips.
+void ReadValidObject(Record& record) {
   namespace json = simdjson::ondemand;
-  record.fields.clear();
-  // The parser below says where each value lies, but does not check the ones that it skips.
-  if (!absl::StripLeadingAsciiWhitespace(record.bytes).starts_with('{') ||
-      !Json::accept(record.bytes)) {
-    record.fault = FaultOf(record.bytes);
-    return;
-  }
   thread_local json::parser parser;
   const simdjson::padded_string line(record.bytes);
   try {
@@ -50,6 +42,32 @@ void ParseJsonLine(Record& record) {
     }
   } catch (const simdjson::simdjson_error& error) {
     record.fault = fmt::format("the line's JSON cannot be read: {}", error.what());
+  }
+}
+
+}  // namespace
+
+void ParseJsonLine(Record& record) {
+  record.fields.clear();
+  if (absl::StripLeadingAsciiWhitespace(record.bytes).starts_with('{') &&
+      Json::accept(record.bytes))
+    return ReadValidObject(record);
+  record.fault =
+      FaultOf(record.bytes, "the line is not one whole, valid JSON object, as JSON Lines needs");
+}
+
+void ParseJsonValue(Record& record) {
+  const std::string_view json = record.bytes;
+  if (!Json::accept(json)) {
+    record.fault = FaultOf(json, "the value that starts here is not whole, valid JSON");
+  } else if (json.starts_with('{')) {
+    ReadValidObject(record);
+  } else {
+    const bool is_text = json.starts_with('"');
+    record.fields.push_back({"text",
+                             is_text ? Json::parse(json).get<std::string>() : std::string(json),
+                             {0, static_cast<uint32_t>(json.size())},
+                             is_text});
   }
 }
 

@@ -27,6 +27,8 @@ struct Record {
   // What is wrong with the row, if anything is. The rows after it can still be read.
   std::string fault;
   bool is_header = false;
+  // Whether it stands above the header. Its fields have no names.
+  bool is_title = false;
 };
 
 // What has been read of a file, from the start of a record.

@@ -15,8 +15,16 @@ namespace ingot {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
+constexpr size_t kLookAhead = size_t{64} << 10;
 
 bool IsBlank(std::string_view text) { return absl::StripAsciiWhitespace(text).empty(); }
+
+// Whether a first line starts an array of objects, or a value that is laid out over many lines.
+bool OpensDocument(std::string_view line) {
+  line = absl::StripAsciiWhitespace(line);
+  return line == "{" || line == "[" ||
+         (line.starts_with('[') && absl::StripAsciiWhitespace(line.substr(1)).starts_with('{'));
+}
 
 // How many of `names` the fields have in their `member`.
 size_t CountNamed(const std::vector<Field>& fields, std::string Field::* member,
@@ -46,15 +54,16 @@ bool FirstRowEndsInReturn(std::string_view table) {
 TableFormat ParseTableFormat(std::string_view name) {
   if (name == "lines") return TableFormat::kLines;
   if (name == "jsonl") return TableFormat::kJsonLines;
+  if (name == "json") return TableFormat::kJson;
   if (name == "csv") return TableFormat::kCsv;
   if (name == "tsv") return TableFormat::kTsv;
-  throw UsageError("the file format {:?} is not lines, jsonl, csv or tsv", name);
+  throw UsageError("the file format {:?} is not lines, jsonl, json, csv or tsv", name);
 }
 
 std::optional<TableFormat> FormatOfPath(const std::filesystem::path& path) {
   const std::map<std::string, TableFormat> formats = {
       {".txt", TableFormat::kLines},        {".jsonl", TableFormat::kJsonLines},
-      {".ndjson", TableFormat::kJsonLines}, {".json", TableFormat::kJsonLines},
+      {".ndjson", TableFormat::kJsonLines}, {".json", TableFormat::kJson},
       {".csv", TableFormat::kCsv},          {".tsv", TableFormat::kTsv},
       {".tab", TableFormat::kTsv}};
   const auto found = formats.find(absl::AsciiStrToLower(path.extension().string()));
@@ -86,7 +95,10 @@ TableReader::TableReader(const std::string& path, Options options)
 
 TableReader::Status TableReader::Next(bool waits) {
   for (;;) {
-    if (input_.ended() && input_.buffered().empty()) return Status::kEnd;
+    if (input_.ended() && input_.buffered().empty()) {
+      if (document_.is_open()) throw DataError("{}: the JSON array is cut off", input_.name());
+      return Status::kEnd;
+    }
     const bool is_whole = !input_.buffered().empty() && Begin() && Parse();
     if ((is_whole ? record_.bytes : input_.buffered()).size() > kLongestRecord) {
       throw DataError("{}, line {}: the row is longer than {} MiB, or a quote is never closed",
@@ -98,6 +110,7 @@ TableReader::Status TableReader::Next(bool waits) {
     }
     record_.line = line_;
     line_ += std::ranges::count(record_.bytes, newline_);
+    record_.is_title = input_.consumed() < header_start_;
     input_.Consume(record_.bytes.size());
     CheckEncoding();
     record_.is_header = false;
@@ -107,7 +120,13 @@ TableReader::Status TableReader::Next(bool waits) {
       return Status::kRecord;
     }
     if (format_ == TableFormat::kJsonLines && record_.fault.empty()) ParseJsonLine(record_);
+    if (format_ == TableFormat::kJson && record_.fault.empty()) ParseJsonValue(record_);
     if (format_ != TableFormat::kCsv && format_ != TableFormat::kTsv) return Status::kRecord;
+    if (record_.is_title) {
+      ++title_rows_;
+      if (options_.gives_every_row) return Status::kRecord;
+      continue;
+    }
     if (!header_.empty()) {
       NameFields();
       return Status::kRecord;
@@ -129,7 +148,9 @@ bool TableReader::Begin() {
   const std::string_view bytes = input_.buffered();
   const bool has_newline = bytes.find('\n') != kNone;
   const bool has_lone_return = !has_newline && bytes.find('\r') < bytes.size() - 1;
-  if (!has_newline && !has_lone_return && !input_.ended()) return false;
+  // A JSON array may be one endless line.
+  const bool is_long_json = format_ == TableFormat::kJson && bytes.size() >= kLookAhead;
+  if (!has_newline && !has_lone_return && !is_long_json && !input_.ended()) return false;
   newline_ = has_lone_return ? '\r' : '\n';
   // No row of such a file could be read, so there is no going on past it.
   if (bytes.substr(0, bytes.find(newline_)).find('\0') != kNone) {
@@ -138,6 +159,7 @@ bool TableReader::Begin() {
   has_byte_order_mark_ = bytes.starts_with(kByteOrderMark);
   if (has_byte_order_mark_) input_.Consume(kByteOrderMark.size());
   if (!format_) format_ = Recognise();
+  if (is_json()) format_ = KindOfJson();
   const bool is_delimited = format_ == TableFormat::kCsv || format_ == TableFormat::kTsv;
   if (is_delimited && FirstRowEndsInReturn(input_.buffered())) newline_ = '\r';
   return !input_.buffered().empty();
@@ -147,18 +169,56 @@ TableFormat TableReader::Recognise() {
   ParseLine({input_.buffered(), true, newline_});
   ParseJsonLine(record_);
   if (options_.needs_columns) {
-    return record_.bytes.starts_with('{') ? TableFormat::kJsonLines : TableFormat::kCsv;
+    const bool is_json = record_.bytes.starts_with('{') || OpensDocument(record_.bytes);
+    return is_json ? TableFormat::kJsonLines : TableFormat::kCsv;
   }
   return CountNamed(record_.fields, &Field::name, options_.columns) > 0 ? TableFormat::kJsonLines
                                                                         : TableFormat::kLines;
 }
 
+// Either kind is often saved under the other's name. Only JSON Lines can go on past a broken row.
+TableFormat TableReader::KindOfJson() {
+  record_.fault.clear();
+  ParseLine({input_.buffered(), true, newline_});
+  if (OpensDocument(record_.bytes)) return TableFormat::kJson;
+  if (format_ == TableFormat::kJsonLines) return *format_;
+  ParseJsonLine(record_);
+  return record_.fault.empty() ? TableFormat::kJsonLines : TableFormat::kJson;
+}
+
+// If the first row has none of the wanted names, the header is the first soon after that has one,
+// and more fields than any row above it. A row of data would not be narrower.
+bool TableReader::FindHeader() {
+  constexpr size_t kMostTitleRows = 20;
+  const std::string_view start = input_.buffered().substr(0, kLookAhead);
+  const bool is_all = input_.ended() || start.size() == kLookAhead;
+  size_t widest = 0;
+  for (size_t row = 0, at = 0; row <= kMostTitleRows && !options_.columns.empty(); ++row) {
+    if (at == start.size() || !ParseHeader({start.substr(at), input_.ended(), newline_})) {
+      if (!is_all) return false;
+      break;
+    }
+    const size_t width = std::ranges::count_if(
+        record_.fields, [](const Field& field) { return !IsBlank(field.value); });
+    if (CountNamed(record_.fields, &Field::value, options_.columns) > 0) {
+      if (width > widest) header_start_ = input_.consumed() + at;
+      break;
+    }
+    widest = std::max(widest, width);
+    at += record_.bytes.size();
+  }
+  if (!header_start_) header_start_ = 0;
+  return true;
+}
+
 bool TableReader::Parse() {
   record_.fault.clear();
+  if (format_ == TableFormat::kJson) return document_.Parse(window(), record_);
   if (format_ == TableFormat::kLines || format_ == TableFormat::kJsonLines) {
     return ParseLine(window());
   }
-  return header_.empty() ? ParseHeader(window()) : ParseDelimited(window(), dialect_, record_);
+  if (!header_.empty()) return ParseDelimited(window(), dialect_, record_);
+  return (header_start_ || FindHeader()) && ParseHeader(window());
 }
 
 bool TableReader::ParseLine(const Window& window) {
@@ -191,6 +251,7 @@ bool TableReader::ParseHeader(const Window& window) {
 bool TableReader::IsSkipped() const {
   if (format_ == TableFormat::kLines) return false;
   if (format_ == TableFormat::kJsonLines) return IsBlank(record_.bytes);
+  if (format_ == TableFormat::kJson) return document_.is_between_rows();
   // Excel reads and writes such a line to name the delimiter.
   const std::string_view line = record_.bytes.substr(0, record_.bytes.find_last_not_of("\r\n") + 1);
   if (header_.empty() && line.size() == 5 && line.starts_with("sep=")) return true;
@@ -214,8 +275,9 @@ void TableReader::NameFields() {
   if (record_.fault.empty() && (fields.size() < named || fields.size() > header_.size())) {
     record_.fault = fmt::format(
         "the header has {1} fields and this row {0}. A field that holds {2:?} or a line break must "
-        "be in quotes",
-        fields.size(), header_.size(), dialect_.delimiter);
+        "be in quotes{3}",
+        fields.size(), header_.size(), dialect_.delimiter,
+        header_.size() == 1 ? ", unless the first row is a title and not the header" : "");
   }
   for (size_t i = 0; i < std::min(fields.size(), header_.size()); ++i) {
     fields[i].name = header_[i].name;

@@ -8,13 +8,14 @@
 
 #include "tables/delimited.h"
 #include "tables/input_stream.h"
+#include "tables/json_document.h"
 #include "tables/record.h"
 
 namespace ingot {
 
-enum class TableFormat { kLines, kJsonLines, kCsv, kTsv };
+enum class TableFormat { kLines, kJsonLines, kJson, kCsv, kTsv };
 
-// From "lines", "jsonl", "csv" or "tsv".
+// From "lines", "jsonl", "json", "csv" or "tsv".
 TableFormat ParseTableFormat(std::string_view name);
 
 // What the extension says, if it says anything.
@@ -39,8 +40,8 @@ class TableReader {
     std::vector<std::string> columns;
     // Whether plain lines, with their one field, would not do.
     bool needs_columns = false;
-    // Also gives the header, and without fields the rows that are skipped. The records and any byte
-    // order mark are then the whole file.
+    // Also gives the header and titles, and without fields the rows that are skipped. The records
+    // and any byte order mark are then the whole file.
     bool gives_every_row = false;
     bool refuses_doubt = false;  // As in Dialect.
   };
@@ -56,6 +57,11 @@ class TableReader {
   const InputStream& input() const { return input_; }
   // Known once a record was read.
   TableFormat format() const { return *format_; }
+  bool is_json() const {
+    return format_ == TableFormat::kJsonLines || format_ == TableFormat::kJson;
+  }
+  // Those that stood above the header, and were not blank.
+  size_t title_rows() const { return title_rows_; }
   bool has_byte_order_mark() const { return has_byte_order_mark_; }
   // Of CSV and TSV: fields with only their names.
   const std::vector<Field>& header() const { return header_; }
@@ -66,9 +72,11 @@ class TableReader {
   bool Parse();
   bool ParseLine(const Window& window);
   bool ParseHeader(const Window& window);
+  bool FindHeader();
 
   Window window() const { return {input_.buffered(), input_.ended(), newline_}; }
   TableFormat Recognise();
+  TableFormat KindOfJson();
   bool IsSkipped() const;
   void CheckEncoding();
   void NameFields();
@@ -79,6 +87,9 @@ class TableReader {
   char newline_ = 0;  // Until the first line is seen.
   bool has_byte_order_mark_ = false;
   Dialect dialect_{};
+  JsonDocument document_;
+  std::optional<uint64_t> header_start_;  // In the file.
+  size_t title_rows_ = 0;
   std::vector<Field> header_;
   Record record_;
   uint64_t line_ = 1;

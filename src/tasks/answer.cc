@@ -6,6 +6,7 @@
 #include "tasks/characters.h"
 #include "tasks/document.h"
 #include "tasks/engine.h"
+#include "text/aligned_text.h"
 
 namespace ingot {
 namespace {
@@ -13,7 +14,6 @@ namespace {
 // The windows that SQuAD models are trained on.
 constexpr size_t kUsualWindow = 384;
 constexpr size_t kUsualStride = 128;
-constexpr size_t kCandidatesPerWindow = 12;
 
 struct Candidate {
   size_t first;
@@ -65,7 +65,8 @@ std::vector<float> Chances(std::span<const float> logits, const Encoding& encodi
 }
 
 WindowResult ReadWindow(const Window& window, const Encoding& encoding,
-                        std::span<const float> logits, size_t longest) {
+                        std::span<const float> logits, size_t longest, size_t top_k) {
+  const size_t most = 2 * std::min(top_k, kUsualWindow * kUsualWindow) + 10;
   const size_t length = window.end - window.first;
   const std::vector<float> starts = Chances(logits, encoding, length);
   const std::vector<float> ends = Chances(logits.subspan(encoding.ids.size()), encoding, length);
@@ -74,7 +75,7 @@ WindowResult ReadWindow(const Window& window, const Encoding& encoding,
   for (size_t first = 0; first < length; ++first) {
     for (size_t last = first; last < length && last - first < longest; ++last) {
       const float score = starts[first] * ends[last];
-      if (best.size() == kCandidatesPerWindow) {
+      if (best.size() == most) {
         if (score <= best.back().score) continue;
         best.pop_back();
       }
@@ -86,8 +87,9 @@ WindowResult ReadWindow(const Window& window, const Encoding& encoding,
 }
 
 // Candidates grow to whole words, and those that then read alike pool their scores.
-AnswerSpan Choose(std::string_view text, const Document& context,
-                  std::span<const WindowResult> windows, const AnswerOptions& options) {
+std::vector<AnswerSpan> Choose(std::string_view text, const Document& context,
+                               std::span<const WindowResult> windows, size_t top_k,
+                               const AnswerOptions& options) {
   std::vector<ByteRange> ranges;
   std::vector<float> scores;
   std::map<std::string, size_t> index_of;
@@ -103,25 +105,40 @@ AnswerSpan Choose(std::string_view text, const Document& context,
       scores[found->second] += score;
     }
   }
-  if (ranges.empty()) return {};
-  const size_t best = Best(scores, 1)[0];
-  if (options.allow_no_answer && no_answer > scores[best]) return {.score = no_answer};
-  OffsetCounter offsets(text, options.offsets);
-  return {std::string(context.Text(ranges[best])), offsets.At(ranges[best].start),
-          offsets.At(ranges[best].end), scores[best]};
+  if (ranges.empty()) return {AnswerSpan()};
+  if (options.allow_no_answer) {
+    ranges.push_back({0, 0});
+    scores.push_back(no_answer);
+  }
+  std::vector<AnswerSpan> answers;
+  for (const size_t i : Best(scores, top_k)) {
+    OffsetCounter offsets(text, options.offsets);
+    answers.push_back({std::string(Slice(text, ranges[i])), offsets.At(ranges[i].start),
+                       offsets.At(ranges[i].end), scores[i]});
+  }
+  return answers;
 }
 
 }  // namespace
 
 std::vector<AnswerSpan> Model::Answer(std::span<const Question> questions,
                                       const AnswerOptions& options) const {
+  std::vector<AnswerSpan> best;
+  for (auto& answers : Answers(questions, 1, options)) best.push_back(std::move(answers[0]));
+  return best;
+}
+
+std::vector<std::vector<AnswerSpan>> Model::Answers(std::span<const Question> questions,
+                                                    size_t top_k,
+                                                    const AnswerOptions& options) const {
   const Engine& engine = *state_;
   engine.RequireTask(Task::kAnswer);
+  RequirePositive("top_k", top_k);
   RequirePositive("max_answer_length", options.max_answer_length);
   RequireStride(options.stride.value_or(0), std::min(kUsualWindow, engine.recipe().most_tokens) -
                                                 engine.tokenizer().SpecialCount(true));
 
-  std::vector<AnswerSpan> answers(questions.size());
+  std::vector<std::vector<AnswerSpan>> answers(questions.size());
   const auto run_group = [&](size_t first, size_t end) {
     std::vector<Problem> problems(end - first);
     engine.ForEachInput(
@@ -141,13 +158,13 @@ std::vector<AnswerSpan> Model::Answer(std::span<const Question> questions,
           return engine.tokenizer().Wrap(problem.question, problem.context.Ids(windows[i]));
         },
         [&](size_t i, const Encoding& encoding, size_t, std::span<const float> logits) {
-          results[i] = ReadWindow(windows[i], encoding, logits, options.max_answer_length);
+          results[i] = ReadWindow(windows[i], encoding, logits, options.max_answer_length, top_k);
         },
         [&](size_t i) { return first + windows[i].document; });
     engine.ForEachInput(first, end, [&](size_t i) {
       const Problem& problem = problems[i - first];
       const auto own = std::span(results).first(problem.end_window).subspan(problem.first_window);
-      answers[i] = Choose(questions[i].context, problem.context, own, options);
+      answers[i] = Choose(questions[i].context, problem.context, own, top_k, options);
     });
   };
   ForEachGroup(questions.size(), [&](size_t i) { return questions[i].context.size(); }, run_group);

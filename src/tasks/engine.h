@@ -24,6 +24,7 @@ class Engine {
 
   Engine(Container compiled, std::shared_ptr<Threads> threads, bool keeps_profile);
 
+  const Container& compiled() const { return container_; }
   const Recipe& recipe() const { return recipe_; }
   // Refuses a model of images.
   const Tokenizer& tokenizer() const;

@@ -12,6 +12,7 @@ Model::Model(const std::string& name, const LoadOptions& options) {
   At(name, [&] {
     ModelFiles files(name, options.revision);
     Loaded loaded = Load(files, options, *threads, CacheUse::kReadAndWrite);
+    if (options.in_memory) loaded.compiled = loaded.compiled.Copied();
     auto state = std::make_shared<State>(std::move(loaded.compiled), threads, options.profile);
     state->info = InfoOf(name, options, files, *threads, state->recipe(), loaded.fallback);
     state_ = std::move(state);

@@ -42,6 +42,7 @@ std::optional<Container> OpenPrecompiled(ModelFiles& files, std::optional<Task> 
     for (const auto& [path, hash] : Json::from_cbor(compiled.Text("hashes")).get<Hashes>()) {
       if ((files.Has(path) ? HashOf(files.folder() / path) : kAbsent) != hash) return std::nullopt;
     }
+    SetSources(compiled, files.sources());
     return compiled;
   } catch (const Error&) {
     return std::nullopt;

@@ -5,7 +5,16 @@
 namespace ingot {
 namespace {
 
+Prediction Average(std::span<const Prediction> pieces) {
+  std::vector<float> sums(pieces[0].scores.size());
+  for (const Prediction& piece : pieces)
+    std::ranges::transform(sums, piece.scores, sums.begin(), std::plus());
+  const auto best = std::ranges::max_element(sums);
+  return {static_cast<uint32_t>(best - sums.begin()), *best / static_cast<float>(pieces.size())};
+}
+
 Prediction OfWord(const Tagging& tagging, std::span<const Prediction> pieces) {
+  if (tagging.aggregation == Aggregation::kAverage) return Average(pieces);
   if (tagging.aggregation == Aggregation::kMax) {
     return *std::ranges::max_element(pieces, {}, &Prediction::score);
   }

@@ -8,8 +8,10 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "compile/compile.h"
+#include "graph/tensors.h"
 #include "onnx/reader.h"
 #include "runtime/plan.h"
+#include "runtime/profile.h"
 
 namespace ingot {
 namespace {
@@ -56,6 +58,13 @@ bool KeepNamedSizes(std::span<const TensorInfo> declared, std::span<const Tensor
   return true;
 }
 
+void CopyConstants(Graph& graph) {
+  for (Value& value : graph.values) {
+    if (value.is_constant() && IsNumeric(value.dtype)) value.SetConstant(value.Copy());
+  }
+  EditSubgraphs(graph, CopyConstants);
+}
+
 }  // namespace
 
 struct Session::State {
@@ -71,6 +80,7 @@ struct Session::State {
         plan(Prepared(std::move(model.graph), &rewrites)) {}
 
   Graph Prepared(Graph graph, RuleCounts* counts = nullptr) const {
+    if (options.in_memory) CopyConstants(graph);
     if (!options.optimize) return Expanded(*threads, std::move(graph), counts);
     Compiled compiled = Compile(*threads, std::move(graph), options.compute);
     if (counts != nullptr) *counts = std::move(compiled.rewrites);
@@ -99,6 +109,15 @@ struct Session::State {
     return wary_plans.try_emplace(replaced, Prepared(std::move(graph))).first->second;
   }
 
+  std::vector<Tensor> Run(const Plan& chosen, std::span<const Tensor> tensors) const {
+    if (!options.profile) return chosen.Run(*threads, tensors);
+    std::vector<Tensor> results;
+    chosen.Run(*threads,
+               {1, [&](size_t, size_t input) { return Operand::Of(tensors[input]); },
+                [](size_t, size_t, const Operand&) {}, profile.Observer(chosen), &results});
+    return results;
+  }
+
   Reader read;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
@@ -107,6 +126,7 @@ struct Session::State {
   std::shared_ptr<Threads> threads;
   RuleCounts rewrites;
   Plan plan;
+  mutable Profile profile;
   mutable std::mutex wary_mutex;
   mutable std::map<std::vector<std::string>, Plan> wary_plans;
 };
@@ -142,6 +162,10 @@ const TensorInfo& Session::InputNamed(const std::string& name) const {
 
 std::string Session::PlanText() const { return format_as(state_->plan.graph()); }
 
+std::string Session::ProfileTable() const {
+  return state_->options.profile ? state_->profile.Table() : "";
+}
+
 std::vector<Tensor> Session::Run(const std::vector<std::string>& output_names,
                                  const std::map<std::string, Tensor>& inputs) const {
   std::vector<Tensor> ordered(state_->inputs.size());
@@ -165,7 +189,7 @@ std::vector<Tensor> Session::Run(const std::vector<std::string>& output_names,
       throw DataError("the input {:?} is missing", declared.name);
     ordered[i] = Tensor::Optional({});
   }
-  std::vector<Tensor> all = state_->PlanFor(ordered, replaced).Run(*state_->threads, ordered);
+  std::vector<Tensor> all = state_->Run(state_->PlanFor(ordered, replaced), ordered);
   if (output_names.empty()) return all;
   std::vector<Tensor> chosen;
   chosen.reserve(output_names.size());

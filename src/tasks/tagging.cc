@@ -36,7 +36,7 @@ const Reading& ReadingOf(const Engine& engine) {
 Aggregation ParseAggregation(std::string_view name) {
   // In the order of Aggregation.
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"auto", "first", "max", "simple", "viterbi", "argmax", "none"});
+      {"auto", "first", "max", "average", "simple", "viterbi", "argmax", "none"});
   const auto* found = std::ranges::find(kNames, name);
   if (found == kNames.end()) {
     throw UsageError("aggregation must be one of {}, not {:?}", fmt::join(kNames, ", "), name);

@@ -13,6 +13,7 @@ namespace ingot {
 struct Prediction {
   uint32_t label;
   float score;
+  std::vector<float> scores = {};  // Of every label, only for averaging.
 };
 
 // A label of the BIO, BIOES or BILOU scheme, or a bare category.

@@ -51,8 +51,10 @@ void TextScan::Predict(bool at_end) {
   }
   if (viterbi_) labels = viterbi_->Settle(at_end);
   for (const uint32_t label : labels) {
-    const float score = Scores(tagging_.reading.scoring, row(predictions_.size()))[label];
-    predictions_.push_back({label, score});
+    std::vector<float> scores = Scores(tagging_.reading.scoring, row(predictions_.size()));
+    predictions_.push_back({label, scores[label]});
+    if (tagging_.aggregation == Aggregation::kAverage)
+      predictions_.back().scores = std::move(scores);
   }
   logits_.erase(logits_.begin(), logits_.begin() + labels.size() * width);
 }

@@ -1,6 +1,7 @@
 #include "toolchain/accuracy_gate.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <numeric>
 
@@ -66,7 +67,8 @@ class Search {
 
   // The best `count` of the nodes that are still converted. Trying a node costs a compilation, so
   // only those that add the most noise where they stand are tried.
-  std::vector<std::string> Rank(std::vector<std::string> reverted, size_t count) {
+  std::vector<std::string> Rank(std::vector<std::string> reverted, size_t count,
+                                const std::function<bool()>& is_late) {
     const Names done(reverted.begin(), reverted.end());
     const Feeds damaged = feeds_.Subset(damaged_);
     std::map<std::string, double> added;
@@ -82,6 +84,7 @@ class Search {
     std::map<std::string, double> regained;
     reverted.emplace_back();
     for (const std::string& name : names) {
+      if (is_late()) return {};
       reverted.back() = name;
       regained[name] = Mean(Similarities(With(reverted), damaged_));
     }
@@ -124,7 +127,7 @@ class Search {
 }  // namespace
 
 Verdict RunGate(Threads& threads, Quantizer& quantizer, const Ranges& ranges, const Feeds& feeds,
-                const Measure& measure, DropLimit limit, const Notify& notify) {
+                const Measure& measure, DropLimit limit, double seconds, const Notify& notify) {
   Search search(threads, quantizer, ranges, feeds, measure.has_logits);
   Verdict verdict{.source = measure.of ? measure.of(quantizer.graph()) : 1};
   verdict.limit = limit.amount * (limit.is_relative ? std::abs(verdict.source) : 1);
@@ -142,13 +145,17 @@ Verdict RunGate(Threads& threads, Quantizer& quantizer, const Ranges& ranges, co
   // At least one node stays converted: a float model is no answer to a request for a smaller one.
   const auto left = [&] { return quantizer.candidates().size() - 1 - verdict.reverted.size(); };
   const auto step = [&] { return std::max<size_t>(1, verdict.reverted.size() / 2); };
-  while (!verdict.passed() && left() > 0) {
+  const auto is_late = [&, start = std::chrono::steady_clock::now()] {
+    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
+    return verdict.ran_out_of_time = spent.count() >= seconds;
+  };
+  while (!verdict.passed() && left() > 0 && !is_late()) {
     constexpr size_t kShortestList = 8;
     std::vector<std::string> ranked =
-        search.Rank(verdict.reverted, std::max(kShortestList, 2 * step()));
+        search.Rank(verdict.reverted, std::max(kShortestList, 2 * step()), is_late);
     // The worse half may owe its place on the list to nothing but the list's length.
     ranked.resize(std::min((ranked.size() + 1) / 2, left()));
-    for (auto next = ranked.begin(); next != ranked.end() && !verdict.passed();) {
+    for (auto next = ranked.begin(); next != ranked.end() && !verdict.passed() && !is_late();) {
       for (size_t count = step(); count > 0 && next != ranked.end(); --count)
         verdict.reverted.push_back(*next++);
       const double before = verdict.similarity;

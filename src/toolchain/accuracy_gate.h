@@ -27,13 +27,14 @@ struct Verdict {
   double drop;
   double limit;
   double similarity;
+  bool ran_out_of_time;
 
   bool passed() const { return drop <= limit; }
 };
 
 // `feeds` give output similarity, by which nodes are ranked whatever the measure. If no choice of
-// nodes passes, the verdict is that of the last one tried.
+// nodes passes, or none within `seconds`, the verdict is that of the last one tried.
 Verdict RunGate(Threads& threads, Quantizer& quantizer, const Ranges& ranges, const Feeds& feeds,
-                const Measure& measure, DropLimit limit, const Notify& notify);
+                const Measure& measure, DropLimit limit, double seconds, const Notify& notify);
 
 }  // namespace ingot::toolchain

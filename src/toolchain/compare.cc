@@ -104,9 +104,11 @@ Report Compare(const Request& request) {
 
   std::vector<OutputDifference> outputs =
       CompareOutputs(*threads, reference.graph, candidate.graph, feeds);
+  std::optional<std::string> missing;
   for (const Graph::Port& output : reference.graph.outputs) {
     if (std::ranges::count(outputs, output.name, &OutputDifference::name) > 0) continue;
-    request.notify(fmt::format("warning: the candidate has no output {:?}", output.name));
+    missing = fmt::format("the candidate has no output {:?}", output.name);
+    request.notify("warning: " + *missing);
   }
   std::ranges::stable_sort(outputs, {}, [](const OutputDifference& output) {
     return std::max(-HUGE_VAL, output.Of(&Difference::Sqnr).mean);
@@ -141,6 +143,8 @@ Report Compare(const Request& request) {
                           Scientific(largest.sorted.back())});
     if (!report.failure) report.failure = FailureOf(request, output);
   }
+  const bool is_gate = request.min_sqnr || request.min_cosine || request.max_error;
+  if (is_gate && !report.failure) report.failure = missing;
   report.tables = {table};
   if (!request.layers) return report;
   std::vector<LayerDifference> layers =

@@ -59,6 +59,7 @@ std::vector<Setting> Settings() {
       {"/quant/op_types_to_quantize", kTexts},
       {"/quant/nodes_to_exclude", kTexts, Json::array()},
       {"/quant/max_drop", kDrop},
+      {"/quant/search_seconds", kCount, 900},
       {"/quant/calibration_method", kText, "minmax", "minmax percentile", "static"},
       {"/quant/calibration_data", kPath, {}, {}, "static"},
       {"/quant/samples", kCount, 128, {}, "static"},

@@ -65,9 +65,11 @@ Dataset::Dataset(const Json& settings, const Strings& roles)
       all.emplace_back(record.line, std::move(values));
     }
   }
+  skipped_ += reader.title_rows();
   if (all.empty()) {
     throw DataError(
-        "{}: no row has the columns {}; the first has {}. --column ROLE=NAME names another",
+        "{}: no row has a value in each of the columns {}; the first has {}. --column ROLE=NAME "
+        "names another",
         path_.string(), fmt::join(names, ", "),
         first_names.empty() ? "none" : fmt::to_string(fmt::join(first_names, ", ")));
   }

@@ -100,15 +100,15 @@ Json QuantizeStage(StoredModel& model, Source& source, const Json& config, const
   Json ranked = evaluation ? config["eval"]["dataset"] : Json();
   ranked["samples"] = kMostRanked;
   const Feeds feeds = evaluation ? FileFeeds(source, model, ranked, notify) : built_in;
-  Verdict verdict =
-      RunGate(*threads, quantizer, ranges, feeds, measure, LimitOf(config, measure), notify);
+  Verdict verdict = RunGate(*threads, quantizer, ranges, feeds, measure, LimitOf(config, measure),
+                            quant["search_seconds"], notify);
   if (!verdict.passed()) {
-    throw CheckError(
-        fmt::format("{} falls from {:.5g} to {:.5g}, by more than {:.4g}, even with {} of {} nodes "
-                    "in float. Choose a higher "
-                    "precision, or allow more with --max-drop",
-                    measure.name, verdict.source, verdict.result, verdict.limit,
-                    verdict.reverted.size(), quantizer.candidates().size()));
+    throw CheckError(fmt::format(
+        "{} falls from {:.5g} to {:.5g}, by more than {:.4g}, even with {} of {} nodes "
+        "in float. {}Choose a higher precision, or allow more with --max-drop",
+        measure.name, verdict.source, verdict.result, verdict.limit, verdict.reverted.size(),
+        quantizer.candidates().size(),
+        verdict.ran_out_of_time ? "The search ended at its limit, --search-seconds. " : ""));
   }
   model.graph = std::move(verdict.graph);
   std::map<std::string, std::string> in_float = quantizer.declined();

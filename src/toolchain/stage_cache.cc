@@ -16,6 +16,7 @@
 #include "base/threads.h"
 #include "base/write_failure.h"
 #include "compile/cache.h"
+#include "compile/cache_limit.h"
 #include "toolchain/config.h"
 #include "toolchain/report.h"
 
@@ -34,14 +35,6 @@ bool IsHash(std::string_view text, size_t digits) {
 bool IsStageName(std::string_view name) {
   const size_t dash = name.find('-');
   return dash != std::string::npos && IsHash(name.substr(dash + 1), kKeyDigits);
-}
-
-// Also of the temporary that a killed load left.
-bool IsCompiledName(std::string_view name) {
-  constexpr size_t kDigits = 16;
-  if (!IsHash(name.substr(0, kDigits), kDigits)) return false;
-  name.remove_prefix(kDigits);
-  return name == ".ingot" || name.starts_with(".ingot.ingot-tmp-");
 }
 
 // Empty if the folder is not there, or cannot be read.

@@ -1,12 +1,19 @@
 // Preloaded into the program by the tests, to make one kind of call fail on its temporary files.
 //
 // FAULT_CALL is open, write, midwrite, fsync, close or rename; or kill, which ends the process in
-// place of a rename. FAULT_ERRNO is the error, and FAULT_PATH a part of the file's path.
+// place of a rename; or pause, which stops it before its first lock on the file.
+// FAULT_ERRNO is the error, and FAULT_PATH a part of the file's path.
+//
+// With kill-at and full-at, each creation, write, flush and rename under FAULT_PATH is a step. At
+// step FAULT_STEP the process is killed, or the disk is full from then on. With count, the steps
+// are listed on standard error.
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdarg>
@@ -14,20 +21,32 @@
 #include <cstdlib>
 #include <filesystem>
 #include <string>
+#include <utility>
 
 namespace {
 
+bool StrikesAtStep(std::string_view call, std::string_view fault) {
+  static std::atomic<int> steps = 0;
+  if (call == "kill" || call == "midwrite" || call == "close") return false;
+  if (fault == "count") dprintf(STDERR_FILENO, "<step>");
+  if (++steps < std::stoi(getenv("FAULT_STEP"))) return false;
+  if (fault == "kill-at") raise(SIGKILL);
+  return fault == "full-at";
+}
+
 bool Strikes(std::string_view call, std::string_view path) {
-  return call == getenv("FAULT_CALL") && path.find(getenv("FAULT_PATH")) != std::string::npos &&
-         path.find(".ingot-") != std::string::npos;
+  if (path.find(getenv("FAULT_PATH")) == std::string::npos) return false;
+  if (getenv("FAULT_STEP") != nullptr) return StrikesAtStep(call, getenv("FAULT_CALL"));
+  return call == getenv("FAULT_CALL") && path.find(".ingot-") != std::string::npos;
+}
+
+std::string PathOf(int file) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(file), ignored);
 }
 
 bool Strikes(std::string_view call, int file) {
-  std::error_code ignored;
-  return (fcntl(file, F_GETFL) & O_ACCMODE) == O_WRONLY &&
-         Strikes(call,
-                 std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(file), ignored)
-                     .native());
+  return (fcntl(file, F_GETFL) & O_ACCMODE) == O_WRONLY && Strikes(call, PathOf(file));
 }
 
 int Fail() {
@@ -56,6 +75,15 @@ ssize_t write(int file, const void* bytes, size_t size) {
     size /= 2;
   }
   return syscall(SYS_write, file, bytes, size);
+}
+
+int flock(int file, int operation) noexcept {
+  static bool has_paused = false;
+  if (getenv("FAULT_CALL") == std::string_view("pause") && PathOf(file) == getenv("FAULT_PATH") &&
+      !std::exchange(has_paused, true)) {
+    raise(SIGSTOP);
+  }
+  return static_cast<int>(syscall(SYS_flock, file, operation));
 }
 
 int fsync(int file) {

@@ -335,8 +335,9 @@ def test_generated_lengths_are_full(tmp_path):
     )
     second = parsed(tmp_path / "b.onnx", inputs + ") { y = Constant<value = float[1] {7}>() }")
     done = run("compare", first, second, "--max-error", "0.1")
-    assert done.returncode == 0
+    assert done.returncode == 1
     assert 'the candidate has no output "z"' in done.stderr
+    assert report("compare", first, second)["outputs"][0]["largest_error"]["max"] == 0
 
 
 def test_compare_by_hand(tmp_path):

@@ -152,7 +152,8 @@ def table(texts, **dialect):
     return file.getvalue()
 
 
-JSON_LINES = "".join(json.dumps({"n": [{}], "text": text}) + "\n" for text in TEXTS)
+OBJECTS = [{"n": [{}, "]}\\"], "text": text} for text in TEXTS]
+JSON_LINES = "".join(json.dumps(each) + "\n" for each in OBJECTS)
 
 
 @pytest.mark.parametrize(
@@ -171,6 +172,16 @@ JSON_LINES = "".join(json.dumps({"n": [{}], "text": text}) + "\n" for text in TE
         ("a.tsv", 'id\ttext\n1\t"So" I\n2\t"open\n3\t5"\n', ['"So" I', '"open', '5"']),
         ("a.jsonl", "\ufeff" + JSON_LINES.replace("}\n", "}\r\n\r\n"), TEXTS),
         ("unnamed", JSON_LINES, TEXTS),
+        ("a.csv", "A report\n\n# By someone\n" + table(TEXTS, delimiter=";"), TEXTS),
+        ("a.tsv", "Values\t\n" + table(TEXTS, delimiter="\t"), TEXTS),
+        ("a.json", JSON_LINES, TEXTS),
+        ("a.json", json.dumps(TEXTS), TEXTS),
+        ("a.json", json.dumps(OBJECTS[1], indent=2), TEXTS[1:2]),
+        ("a.json", "\ufeff" + json.dumps(OBJECTS, indent=2).replace("\n", "\r\n"), TEXTS),
+        ("a.json", json.dumps(OBJECTS * 700), TEXTS * 700),
+        ("a.jsonl", json.dumps(OBJECTS), TEXTS),
+        ("a.jsonl", "\n".join(json.dumps(each, indent=1) for each in OBJECTS), TEXTS),
+        ("a.json", "[]", []),
         ("a.txt", "\ufeffa\r\n\r\nb\rc\nd", ["a", "", "b\rc", "d"]),
         ("a.txt", "a\rb\r", ["a", "b"]),
         ("a.txt", "", []),
@@ -182,6 +193,25 @@ JSON_LINES = "".join(json.dumps({"n": [{}], "text": text}) + "\n" for text in TE
 def test_files_as_people_save_them(embedder, name, content, expected):
     found = results(embedder, "--file", write(name, content), "--keep", "text")
     assert [result["text"] for result in found] == expected
+
+
+def test_a_title_is_left_out_with_a_note(embedder):
+    done = run(embedder, "--file", write("a.csv", "A report,\n,\nMarch,\nid,text\n1,a\n"))
+    assert b"left out 2 rows above the header" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "1,a dog\n2,text\n3,a\n", 'the header: there is no field "text"'),
+        ("a.csv", "a dog\ntext\na\n", 'the header: there is no field "text"'),
+        ("a.json", '[\n{"text": "a"},\n', "the JSON array is cut off"),
+        ("a.json", '[\n{"text": "a"},\n{"text": "b', "line 3: the value that starts here"),
+        ("a.json", '["a"]\n["b"]', "line 2: more follows the end"),
+    ],
+)
+def test_a_doubtful_file_is_refused(embedder, name, content, message):
+    assert message in failure(embedder, "--file", write(name, content), code=3)
 
 
 @pytest.mark.parametrize("delimiter", ",\t")

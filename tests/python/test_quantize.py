@@ -268,6 +268,9 @@ def test_the_gate_finds_a_sensitive_layer(tmp_path):
     before = out.read_bytes()
     _, result = quantize(model, "dynamic", "--max-drop", "0%", code=1)
     assert "--max-drop" in result["error"]["message"]
+    _, result = quantize(model, "dynamic", "--search-seconds", "0", code=1)
+    assert "with 0 of" in result["error"]["message"]
+    assert "--search-seconds" in result["error"]["message"]
     assert out.read_bytes() == before
 
 

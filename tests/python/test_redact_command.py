@@ -251,3 +251,44 @@ def test_a_failed_write_leaves_nothing(redact):
 
     redact(write("a.txt", SAMPLE * 9), "-o", "out.txt", code=5, preexec_fn=limit)
     assert os.listdir() == ["a.txt"]
+
+
+@pytest.mark.parametrize("indent", [None, 2, "\t"])
+@pytest.mark.parametrize("shape", [lambda x: x, lambda x: [x, x["notes"], SAMPLE, None]])
+def test_json_of_any_layout_changes_only_inside_spans(redact, model, shape, indent):
+    def redacted(value):
+        if isinstance(value, dict):
+            return {redacted(key): redacted(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [redacted(item) for item in value]
+        return model.redact(value) if isinstance(value, str) else value
+
+    def saved(value):
+        return json.dumps(value, indent=indent, ensure_ascii=False).encode()
+
+    value = shape({"notes": [FIELDS, {SAMPLE: True}]})
+    assert redact(write("a.json", saved(value))).stdout == saved(redacted(value)) != saved(value)
+
+
+def test_a_title_above_the_header_is_scanned(redact, model):
+    title = "The pilot's number is 0123456789 at pilot@example.com"
+    done = redact(write("a.csv", f"{title}\n\nid;note\n1;{title}\n"), "--column", "note")
+    assert done.stdout.decode() == "{0}\n\nid;note\n1;{0}\n".format(model.redact(title))
+    assert title.encode() not in done.stdout
+
+
+def test_a_new_output_is_no_more_readable_than_its_input(redact):
+    def modes(*names):
+        return [os.stat(name).st_mode & 0o777 for name in names]
+
+    inputs = {"in/a": 0o600, "in/b": 0o640, "in/c": 0o777, "in/d": 0o400, "in/private/e": 0o644}
+    for name, mode in inputs.items():
+        os.chmod(write(name, SAMPLE), mode)
+    os.chmod("in", 0o755)
+    os.chmod("in/private", 0o700)
+    redact("in", "-o", "out", umask=0o022)
+    assert modes(*(f"out{name[2:]}" for name in inputs)) == [0o600, 0o640, 0o644, 0o600, 0o600]
+    redact("in/c", "in/b", "--format", "json", "-o", "report", umask=0o022)
+    redact("-o", "piped", stdin=b"a", umask=0o022)
+    redact("in/a", "-o", "out/c")
+    assert modes("report", "piped", "out/c") == [0o640, 0o600, 0o644]

@@ -36,6 +36,7 @@ def test_openai(server, models):
         assert [each.index for each in reply.data] == [0, 1, 2]
     assert reply.usage.total_tokens == sum(map(len, models.saved["embed"][1](TEXTS).input_ids))
     assert "embed" in [model.id for model in client.models.list()]
+    assert client.models.retrieve("embed").id == "embed"
     with pytest.raises(openai.NotFoundError, match="the aliases are embed"):
         client.embeddings.create(model="text-embedding-3-small", input="a")
     with pytest.raises(openai.BadRequestError, match="check_embedding_ctx_length=False"):
@@ -55,6 +56,13 @@ def test_cohere(server, models):
         assert len(ranked) == options.get("top_n", 3)
     (only,) = first.rerank(query="a dog", documents=[{"text": "a", "url": "u"}]).results
     assert (only.document.text, only.document.url) == ("a", "u")
+    documents = [{"title": "a city", "text": "the dog", "year": 7}, {"text": "a"}]
+    fields = ["year", "title", "text"]
+    results = first.rerank(query="a", documents=documents, rank_fields=fields).results
+    joined = models.relevance("a", ["7\na city\nthe dog", "a"])
+    assert {r.index: r.relevance_score for r in results} == pytest.approx(joined, abs=TOLERANCE)
+    with pytest.raises(cohere.core.ApiError, match="rank_fields"):
+        first.rerank(query="a", documents=documents, rank_fields=["title"])
     cut = second.rerank(model="rank", query="a", documents=["the dog is"], max_tokens_per_doc=2)
     shortened = models.relevance("a", ["the dog"])[0]
     assert cut.results[0].relevance_score == pytest.approx(shortened, abs=TOLERANCE)
@@ -91,7 +99,7 @@ def test_hugging_face_zero_shot(hugging_face, models):
 
 
 def test_hugging_face_entities(hugging_face, models):
-    for strategy, key in [(None, "entity_group"), ("none", "entity")]:
+    for strategy, key in [(None, "entity_group"), ("average", "entity_group"), ("none", "entity")]:
         reference = models.pipeline("ner", "names", aggregation_strategy=strategy or "first")
         found = hugging_face("names").token_classification(TEXTS[0], aggregation_strategy=strategy)
         expected = [(e[key], e["start"], e["end"]) for e in reference(TEXTS[0])]
@@ -109,6 +117,13 @@ def test_hugging_face_answers(hugging_face, models):
     found = hugging_face("answer").question_answering("a", context)
     assert found.answer == " ".join(context.split()[first : last + 1])
     assert found.answer == context[found.start : found.end]
+    several = hugging_face("answer").question_answering("a", context, top_k=3)
+    words = context.split()
+    spans = {" ".join(words[i : j + 1]): 0 for i in range(10) for j in range(i, 10)}
+    for score, place in zip(*scores.flatten().topk(16), strict=True):
+        spans[" ".join(words[place // 10 : place % 10 + 1])] += float(score)
+    assert_ranked(several, spans, "answer", TOLERANCE)
+    assert len(several) == 3
 
 
 @pytest.mark.parametrize("options", [{}, {"targets": ["dog", "city"]}])

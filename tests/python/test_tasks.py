@@ -118,7 +118,7 @@ def test_saturated_scores_keep_their_order(tmp_path):
     assert [r["score"] for r in logits] == sorted((r["score"] for r in logits), reverse=True)
 
 
-@pytest.mark.parametrize("aggregation", ["first", "max", "simple"])
+@pytest.mark.parametrize("aggregation", ["first", "max", "average", "simple"])
 def test_entities(aggregation, saved, load):
     _, model, words = saved("token")
     reference = transformers.pipeline(

@@ -67,3 +67,9 @@ def test_a_damaged_file_is_named(tmp_path):
     ]:
         (tmp_path / "in.npz").write_bytes(damaged)
         assert message in run("m.onnx", "--file", "in.npz", code=3).stderr
+
+
+def test_a_profile_names_each_operator():
+    np.savez("in.npz", x=X, k=np.int32(1), words=WORDS)
+    assert b"Reciprocal" in run("m.onnx", "--file", "in.npz", "--profile").stderr
+    assert b"Reciprocal" not in run("m.onnx", "--file", "in.npz").stderr

@@ -18,7 +18,7 @@ Texts = str | Iterable[str]
 # A text, or for a model of images a path or the bytes of a file.
 Input = str | bytes | os.PathLike[str]
 Offsets = Literal["code_points", "bytes", "utf16"]
-Aggregation = Literal["auto", "first", "max", "simple", "viterbi", "argmax", "none"]
+Aggregation = Literal["auto", "first", "max", "average", "simple", "viterbi", "argmax", "none"]
 Placeholder = Literal["typed", "plain", "mask"]
 
 
