@@ -7,6 +7,20 @@
 
 #include "base/error.h"
 
+// The library would cast a number such as 1e300 to an integer, which is undefined.
+template <class T>
+  requires(std::is_enum_v<T> || (std::is_integral_v<T> && !std::is_same_v<T, bool>))
+struct nlohmann::adl_serializer<T> {
+  static void to_json(auto& json, T value) { nlohmann::to_json(json, value); }
+
+  template <class Json>
+  static void from_json(const Json& json, T& value) {
+    if (json.is_number_float() && !(json >= 0.0 && json < 0x1p31))
+      throw Json::type_error::create(302, "the number is out of range", &json);
+    nlohmann::from_json(json, value);
+  }
+};
+
 namespace ingot {
 
 using Json = nlohmann::ordered_json;

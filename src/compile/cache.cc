@@ -8,7 +8,7 @@
 
 #include "base/environment.h"
 #include "base/file.h"
-#include "base/json.h"
+#include "base/packed_json.h"
 #include "compile/cache_limit.h"
 #include "kernels/isa.h"
 
@@ -47,7 +47,7 @@ bool IsCurrent(const Container& compiled) {
 }
 
 void SetSources(Container& compiled, const Sources& sources) {
-  compiled.Keep("sources", Json::to_cbor(sources));
+  compiled.Keep("sources", PackJson(sources));
 }
 
 std::filesystem::path CacheFolder() {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "base/json.h"
+#include "base/packed_json.h"
 #include "graph/tensors.h"
 
 namespace ingot {
@@ -91,8 +91,15 @@ class GraphWriter {
 
 Graph ReadGraph(const Container& container, const Json& json);
 
+DType ReadDType(const Json& json) {
+  const DType dtype = json;
+  const bool is_element =
+      dtype != DType::kUnknown && dtype != DType::kSequence && dtype != DType::kOptional;
+  return is_element ? DTypeNumbered(json) : dtype;
+}
+
 Tensor ReadTensor(const Container& container, const Json& json) {
-  const DType dtype = json.at(0);
+  const DType dtype = ReadDType(json.at(0));
   if (dtype == DType::kString) return Tensor::Strings(json.at(1), json.at(2));
   if (IsContainer(dtype)) {
     std::vector<Tensor> items;
@@ -101,7 +108,7 @@ Tensor ReadTensor(const Container& container, const Json& json) {
     return Tensor::Optional(items.empty() ? std::nullopt : std::optional(items[0]));
   }
   const Container::Section& section = container.Get(json.at(2).get<std::string>());
-  return {DTypeNumbered(json.at(0)), json.at(1), section.bytes, section.owner};
+  return {dtype, json.at(1), section.bytes, section.owner};
 }
 
 template <size_t kIndex = 0>
@@ -125,15 +132,20 @@ Graph ReadGraph(const Container& container, const Json& json) {
   for (const Json& value : json.at("values")) {
     value.is_null() ? graph.NewValue() : graph.Constant(ReadTensor(container, value));
   }
-  const auto checked = [&](ValueId id, ValueId least) {
-    if (id < least || id >= std::ssize(graph.values)) throw DataError("there is no value {}", id);
+  // Anyone may have written the file, so each value must be defined once, before it is read.
+  std::vector<bool> defined;
+  for (const Value& value : graph.values) defined.push_back(value.is_constant());
+  const auto checked = [&](ValueId id, bool is_defined) {
+    if (id < 0 || id >= std::ssize(defined) || defined[id] != is_defined)
+      throw DataError("the compiled graph is damaged at the value {}", id);
+    defined[id] = true;
     return id;
   };
   std::map<size_t, Dim> symbols;
   for (const Json& input : json.at("inputs")) {
-    graph.inputs.push_back({input.at(0), checked(input.at(1), 0)});
+    graph.inputs.push_back({input.at(0), checked(input.at(1), false)});
     Value& value = graph.values[graph.inputs.back().value];
-    value.dtype = input.at(2);
+    value.dtype = ReadDType(input.at(2));
     for (const Json& dim : input.at(3)) {
       value.shape.push_back(
           dim.is_number() ? Dim(dim.get<int64_t>())
@@ -142,15 +154,26 @@ Graph ReadGraph(const Container& container, const Json& json) {
   }
   for (const Json& entry : json.at("nodes")) {
     Node node{entry.at(0), entry.at(1), entry.at(2), {}, entry.at(4), entry.at(5)};
-    for (const ValueId id : node.inputs) checked(id, kNoValue);
-    for (const ValueId id : node.outputs) checked(id, kNoValue);
+    if (node.outputs.empty() || node.outputs[0] == kNoValue)
+      throw DataError("{} has no outputs", node.Label());
+    for (const auto* ids : {&node.inputs, &node.outputs}) {
+      for (const ValueId id : *ids) {
+        if (id != kNoValue) checked(id, ids == &node.inputs);
+      }
+    }
     for (const Json& attribute : entry.at(3)) {
       node.attributes[attribute.at(0)] = ReadAttribute(container, attribute.at(1), attribute.at(2));
+    }
+    for (const auto& [key, attribute] : node.attributes) {
+      const auto* body = std::get_if<Subgraph>(&attribute);
+      if (body != nullptr &&
+          (*body)->captures > std::min(node.inputs.size(), (*body)->inputs.size()))
+        Node::RefuseAttribute(key, "reads more outer values than it is given");
     }
     graph.nodes.push_back(std::move(node));
   }
   for (const Json& output : json.at("outputs")) {
-    graph.outputs.push_back({output.at(0), checked(output.at(1), 0)});
+    graph.outputs.push_back({output.at(0), checked(output.at(1), true)});
   }
   return graph;
 }
@@ -159,15 +182,12 @@ Graph ReadGraph(const Container& container, const Json& json) {
 
 void SaveGraph(const Graph& graph, Container& container) {
   size_t tensors = 0;
-  container.Keep("graph", Json::to_cbor(GraphWriter(graph, container, tensors).Write()));
+  container.Keep("graph", PackJson(GraphWriter(graph, container, tensors).Write()));
 }
 
 Graph LoadGraph(const Container& container) {
-  try {
-    return ReadGraph(container, Json::from_cbor(container.Text("graph")));
-  } catch (const Json::exception& error) {
-    throw DataError("the compiled graph is damaged: {}", error.what());
-  }
+  return ReadPacked(container.Text("graph"),
+                    [&](const Json& json) { return ReadGraph(container, json); });
 }
 
 }  // namespace ingot

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "graph/convert_one.h"
 #include "graph/tensors.h"
 
 namespace ingot {
@@ -78,18 +79,6 @@ float FromFloat16(uint16_t bits) {
   const float size = shifted >= 0x0F800000U ? std::bit_cast<float>(shifted | 0x7F800000U)
                                             : std::bit_cast<float>(shifted) * 0x1p112f;
   return (bits & 0x8000U) != 0 ? -size : size;
-}
-
-template <class To, class From>
-To ConvertOne(From x) {
-  using Limits = std::numeric_limits<To>;
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    if (std::isnan(x)) return 0;
-    if (x <= static_cast<From>(Limits::min())) return Limits::min();
-    return x >= static_cast<From>(Limits::max()) ? Limits::max() : static_cast<To>(x);
-  } else {
-    return static_cast<To>(x);
-  }
 }
 
 // Whether C++ computes in this type.

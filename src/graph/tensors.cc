@@ -1,7 +1,10 @@
 #include "graph/tensors.h"
 
+#include <fmt/ranges.h>
+
 #include <array>
 #include <bit>
+#include <numeric>
 
 #include "base/buffer.h"
 #include "base/sizes.h"
@@ -86,12 +89,23 @@ size_t ByteSize(DType dtype) {
 }
 
 size_t CheckedByteSize(DType dtype, std::span<const int64_t> shape) {
-  auto bytes = static_cast<int64_t>(ByteSize(dtype));
+  // No machine holds more, and arithmetic on smaller sizes has room to spare. No allocation bounds
+  // the other axes of an empty tensor, though operators may loop over them.
+  constexpr int64_t kMostElements = int64_t{1} << 44;
+  constexpr int64_t kMostIfEmpty = int64_t{1} << 30;
+  constexpr size_t kMostAxes = 64;  // As in NumPy.
+  if (shape.size() > kMostAxes)
+    throw DataError("a tensor has {} axes, but the limit is {}", shape.size(), kMostAxes);
+  int64_t count = 1;
+  bool is_empty = false;
   for (const int64_t size : shape) {
     if (size < 0) throw DataError("a shape has the negative size {}", size);
-    bytes = CheckedMultiply(bytes, size);
+    is_empty = is_empty || size == 0;
+    count = CheckedMultiply(count, std::max<int64_t>(size, 1));
   }
-  return static_cast<size_t>(bytes);
+  if (count > (is_empty ? kMostIfEmpty : kMostElements))
+    throw DataError("the shape [{}] is too large for a tensor", fmt::join(shape, ","));
+  return is_empty ? 0 : count * ByteSize(dtype);
 }
 
 Tensor::Tensor(DType dtype, std::vector<int64_t> shape) : dtype_(dtype), shape_(std::move(shape)) {
@@ -113,6 +127,13 @@ Tensor::Tensor(DType dtype, std::vector<int64_t> shape, std::span<const std::byt
     const Tensor aligned(dtype_, shape_);
     std::ranges::copy(bytes, aligned.mutable_data());
     *this = aligned;
+  } else if (dtype_ == DType::kBool &&
+             std::reduce(bytes.begin(), bytes.end(), std::byte(), std::bit_or()) > std::byte{1}) {
+    // Any byte but 0 is true, and C++ allows only 1.
+    const Tensor flags(dtype_, shape_);
+    std::ranges::transform(bytes, flags.mutable_data(),
+                           [](std::byte x) { return std::min(x, std::byte{1}); });
+    *this = flags;
   }
 }
 

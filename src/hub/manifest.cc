@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <set>
 
 #include "hub/model_files.h"
 
@@ -216,10 +217,11 @@ Artifact ChooseEntry(ModelFiles& files, const Json& manifest, const std::string&
 
 Strings SafePatterns(std::span<const std::string> patterns) {
   Strings safe;
+  std::set<std::string_view> seen;
   for (const std::string& pattern : patterns) {
     const bool is_blocked = pattern.empty() || pattern == "*" ||
                             EndsWithAny(pattern, {"/*", "/**"}) || IsCheckpoint(pattern);
-    if (!is_blocked && std::ranges::count(safe, pattern) == 0) safe.push_back(pattern);
+    if (!is_blocked && seen.insert(pattern).second) safe.push_back(pattern);
   }
   return safe;
 }

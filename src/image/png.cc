@@ -52,6 +52,9 @@ class PngReader {
   void ReadPixels() {
     png_set_read_fn(state_, this, Take);
     png_set_user_limits(state_, INT32_MAX, INT32_MAX);  // A Picture has its own.
+    // Text may be compressed a thousandfold. Chunks past these limits are skipped.
+    png_set_chunk_malloc_max(state_, 2 << 20);
+    png_set_chunk_cache_max(state_, 128);
     png_read_info(state_, info_);
     const Picture& picture = decoded_.picture.emplace(png_get_image_width(state_, info_),
                                                       png_get_image_height(state_, info_));

@@ -66,8 +66,8 @@ void Disentangle(Blocks& b, const Config& config, Encoder& encoder) {
 // A convolution along the sequence is a product with each row's neighbours side by side.
 ValueId Convolve(Blocks& b, const Config& config, const std::string& module, ValueId x) {
   const int64_t taps = config.Size("conv_kernel_size");
-  if (taps % 2 == 0 || config.Int("conv_groups", 1) != 1) {
-    throw DataError("only convolutions of odd size and one group are supported");
+  if (taps % 2 == 0 || taps > 255 || config.Int("conv_groups", 1) != 1) {
+    throw DataError("only convolutions of odd size up to 255 and one group are supported");
   }
   Graph& graph = b.graph();
   std::vector<ValueId> rows(taps, b.Multiply(b.Slice(x, 1, 0, 1), graph.Float(0)));

@@ -1,6 +1,8 @@
 #include "onnx/importer.h"
 
+#include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 
@@ -8,6 +10,17 @@ namespace ingot {
 namespace {
 
 std::string_view Canonical(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
+
+// The rules for ONNX Runtime's operators add and multiply these, which are all sizes or choices.
+void RequireSmallIntegers(const Node& node) {
+  for (const auto& [key, attribute] : node.attributes) {
+    std::span<const int64_t> numbers;
+    if (const auto* one = std::get_if<int64_t>(&attribute)) numbers = {one, 1};
+    if (const auto* list = std::get_if<std::vector<int64_t>>(&attribute)) numbers = *list;
+    if (std::ranges::any_of(numbers, [](int64_t x) { return !std::in_range<int32_t>(x); }))
+      Node::RefuseAttribute(key, "is too large");
+  }
+}
 
 }  // namespace
 
@@ -108,6 +121,7 @@ void Importer::AddNode(NamedNode named) {
             .name = named.name};
   At(node.Label(), [&] {
     if (node.type.starts_with("ingot.")) throw DataError("this domain is ingot's own");
+    if (named.domain == "com.microsoft") RequireSmallIntegers(node);
     const auto opset = opsets_.find(Canonical(named.domain));
     if (opset == opsets_.end() && Canonical(named.domain).empty())
       throw DataError("the model names no opset for ONNX's own operators");

@@ -34,6 +34,9 @@ void ProtoReader::Declare(const onnx::FunctionProto& function) {
 }
 
 void ProtoReader::ReadGraph(onnx::GraphProto& proto, Importer& importer) {
+  // Protobuf's own limit is about the same, but does not see through functions.
+  constexpr size_t kDeepest = 32;
+  if (open_graphs_++ == kDeepest) throw DataError("graphs are nested more than {} deep", kDeepest);
   for (onnx::TensorProto& tensor : *proto.mutable_initializer()) {
     At(fmt::format("initializer {:?}", tensor.name()),
        [&] { importer.AddConstant(tensor.name(), tensors_.Read(tensor)); });
@@ -48,16 +51,20 @@ void ProtoReader::ReadGraph(onnx::GraphProto& proto, Importer& importer) {
   for (onnx::NodeProto& node : *proto.mutable_node()) ReadNode(node, importer);
   for (const auto& output : proto.output()) importer.AddOutput(output.name());
   if (proto.output().empty()) throw DataError("the graph has no outputs");
+  --open_graphs_;
 }
 
 Graph ProtoReader::ReadFunction(onnx::FunctionProto function, const Attributes& arguments,
                                 const std::vector<bool>& given) {
   constexpr size_t kMostDepth = 64;
   constexpr size_t kMostInlinedNodes = size_t{1} << 20;
-  inlined_nodes_ += function.node_size() + 1;
-  if (arguments_.size() >= kMostDepth || inlined_nodes_ > kMostInlinedNodes) {
-    throw DataError("functions call each other more than {} deep, or expand to more than {} nodes",
-                    kMostDepth, kMostInlinedNodes);
+  constexpr size_t kMostInlinedBytes = size_t{1} << 30;
+  inlined_bytes_ += function.ByteSizeLong();
+  if (arguments_.size() >= kMostDepth || inlined_nodes_ > kMostInlinedNodes ||
+      inlined_bytes_ > kMostInlinedBytes) {
+    throw DataError(
+        "functions call each other more than {} deep, or expand to more than {} nodes or 1 GiB",
+        kMostDepth, kMostInlinedNodes);
   }
   if (std::ssize(given) > function.input_size())
     throw DataError("there are {} inputs, but at most {} are taken", given.size(),
@@ -112,6 +119,7 @@ std::optional<Attribute> ProtoReader::ReadAttribute(onnx::AttributeProto& proto)
 }
 
 void ProtoReader::ReadNode(onnx::NodeProto& proto, Importer& importer) {
+  if (!arguments_.empty()) ++inlined_nodes_;
   NamedNode node{proto.domain(),
                  proto.op_type(),
                  proto.name(),

@@ -43,6 +43,8 @@ class ProtoReader {
   std::map<std::pair<std::string, std::string>, const onnx::FunctionProto*> functions_;
   std::vector<Attributes> arguments_;  // Of each function that is being read, innermost last.
   size_t inlined_nodes_ = 0;
+  size_t inlined_bytes_ = 0;
+  size_t open_graphs_ = 0;
 };
 
 }  // namespace ingot

@@ -44,6 +44,7 @@ class TensorReader {
  private:
   DataLocator locate_;
   std::map<std::string, std::shared_ptr<const MappedFile>> files_;
+  size_t dense_bytes_ = 0;  // Made from sparse tensors so far.
 };
 
 }  // namespace ingot

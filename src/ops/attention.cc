@@ -143,8 +143,8 @@ struct Rotary {
     }
     if (in[1].shape[0] != 1) Agreed(in[1].shape[0], in[0].shape[0], "the batch sizes");
     const Dim width = columns.empty() ? in[0].shape[2] : columns.back() - columns.front();
-    if (!columns.empty() &&
-        (columns[0] < 0 || width.value() < 0 || !ProvablyAtMost(columns.back(), in[0].shape[2]))) {
+    if (!columns.empty() && (columns[0] < 0 || columns.back() < columns[0] ||
+                             !ProvablyAtMost(columns.back(), in[0].shape[2]))) {
       throw DataError("the columns are outside {}", in[0]);
     }
     if (!in[1].shape[2].is_concrete() || !Dim::Quotient(HeadSize(in), 2) ||

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <functional>
 
+#include "graph/convert_one.h"
 #include "graph/tensors.h"
 #include "ops/elementwise.h"
 #include "ops/registry.h"
@@ -179,7 +180,7 @@ struct Pow {
       Combine<T, double, T>(threads, in[0], wide, out[0], [](T base, double exponent) -> T {
         // A long double holds any 64-bit integer.
         using Real = std::conditional_t<std::is_integral_v<T>, long double, double>;
-        return static_cast<T>(std::pow(static_cast<Real>(base), exponent));
+        return ConvertOne<T>(std::pow(static_cast<Real>(base), exponent));
       });
     });
   }

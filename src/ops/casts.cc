@@ -94,6 +94,8 @@ struct BitCast {
     out[0].Set(to, in[0].shape);
   }
   void Run(Threads&, Inputs in, Outputs out) const {
+    if (to == DType::kBool)
+      return Convert(DType::kUint8, in[0].data, in[0].count(), to, out[0].data);
     std::memcpy(out[0].data, in[0].data, in[0].bytes());
   }
 };

@@ -81,11 +81,36 @@ struct If {
   }
 };
 
+// A model from a stranger must not hold its process for ever, so a loop and all within it share one
+// count of turns. One of these lives while a loop runs.
+class Turns {
+ public:
+  Turns() {
+    if (open_++ == 0) taken_ = 0;
+  }
+  ~Turns() { --open_; }
+
+  static void Take() {
+    constexpr int64_t kMostTurns = 10'000'000;
+    if (++taken_ > kMostTurns)
+      throw RunError("a loop, with those inside it, may take at most {} turns", kMostTurns);
+  }
+
+ private:
+  static inline thread_local int open_ = 0;
+  static inline thread_local int64_t taken_ = 0;
+};
+
 struct Repeater {
   Branch body;
 
   explicit Repeater(const Node& node) : body(node, "body") {}
-  void PlanBodies(BodyPlanner plan) { body.run = plan(*body.graph); }
+  void PlanBodies(BodyPlanner plan) {
+    body.run = [run = plan(*body.graph)](Threads& threads, std::span<const Tensor> inputs) {
+      Turns::Take();
+      return run(threads, inputs);
+    };
+  }
 };
 
 // Inputs: the most turns, the condition, the variables. The body takes the turn's number first.
@@ -110,8 +135,7 @@ struct Loop : Repeater {
     }
   }
   Tensors Make(Threads& threads, Inputs in) const {
-    // A model from a stranger must not hold its process for ever.
-    constexpr int64_t kMostTurns = 10'000'000;
+    const Turns counting;
     const size_t variables = Variables(*body.graph, in);
     if (in.Find(0) != nullptr) Agreed(Count(in[0].shape), 1, "the size of the trip count and 1");
     const int64_t turns = in.Find(0) != nullptr ? IntsOf(in[0])[0] : INT64_MAX;
@@ -125,7 +149,6 @@ struct Loop : Repeater {
     AppendViews(in, 2, in.size(), inputs);
     std::vector<Tensors> scans(body.graph->outputs.size() - 1 - variables);
     for (int64_t turn = 0; turn < turns && IsTrue(Operand::Of(inputs[1])); ++turn) {
-      if (turn == kMostTurns) throw RunError("a loop may take at most {} turns", kMostTurns);
       inputs[0] = MakeTensor<int64_t>(ShapeOf(*body.graph, 0), {&turn, 1});
       const Tensors results = body.run(threads, inputs);
       inputs[1] = condition(IsTrue(Operand::Of(results[0])));
@@ -206,6 +229,7 @@ struct Scan : Repeater {
   }
 
   Tensors Make(Threads& threads, Inputs in) const {
+    const Turns counting;
     const size_t states = States(*body.graph, in);
     Tensors inputs;
     AppendViews(in, batched, in.size(), inputs);
@@ -238,6 +262,7 @@ struct SequenceMap : Repeater {
       SetType(out, i, ContainerOf(DType::kSequence, body.Output(i)));
   }
   Tensors Make(Threads& threads, Inputs in) const {
+    const Turns counting;
     RequireSequence(in[0]);
     Tensors inputs;
     AppendViews(in, 0, in.size(), inputs);

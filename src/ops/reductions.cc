@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "graph/convert_one.h"
 #include "graph/tensors.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
@@ -25,8 +26,8 @@ struct Sum {
 
 struct Mean : Sum {
   template <class T>
-  static T Finish(T total, int64_t count) {
-    return std::is_integral_v<T> && count == 0 ? 0 : total / static_cast<T>(count);
+  static auto Finish(T total, int64_t count) {
+    return std::is_integral_v<T> && count == 0 ? 0 : total / count;
   }
 };
 
@@ -154,7 +155,7 @@ struct Reduce {
       });
       const auto count = static_cast<int64_t>(in.count() / totals.size());
       std::ranges::transform(totals, kept.as<T>(), [&](Total total) {
-        return static_cast<T>(Reducer::Finish(total, count));
+        return ConvertOne<T>(Reducer::Finish(total, count));
       });
     });
   }

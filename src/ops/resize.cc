@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/sizes.h"
+#include "graph/convert_one.h"
 #include "graph/tensors.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
@@ -104,7 +105,7 @@ struct Resize {
       if (scale == std::floor(scale)) {
         all[i].size = size * static_cast<int64_t>(scale);
       } else if (size.is_concrete()) {
-        all[i].size = static_cast<int64_t>(scale * static_cast<float>(size.value()));
+        all[i].size = ConvertOne<int64_t>(scale * static_cast<float>(size.value()));
       }
     }
   }

@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "base/error.h"
+#include "graph/tensors.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 
@@ -52,6 +52,8 @@ struct Reshape : View {
       *rest = size ? *size : Dim::Unknown();
     }
     if (Differ(count, Count(shape))) throw refusal();
+    // No allocation will check these sizes, and those of an empty tensor could be anything.
+    if (const auto sizes = Concrete(shape)) CheckedByteSize(DType::kUint8, *sizes);
     out[0].Set(x.dtype, shape);
   }
 };

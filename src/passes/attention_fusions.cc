@@ -18,14 +18,14 @@ struct Scaled {
   double factor = 1;
 };
 
-Scaled PeelScale(const Rewriter& graph, ValueId value) {
+Scaled PeelScale(const Rewriter& graph, ValueId value, int depth_left = 8) {
   static const Pattern kX;
   static const Pattern kFactor = Pattern::Scalar();
   static const Pattern kDivisor = Pattern::Scalar();
   static const Pattern kFormula = kX * kFactor | kX / kDivisor;
   const auto m = Match::Of(graph, kFormula, value);
-  if (!m || !graph.Alike(value, (*m)[kX])) return {value};
-  const Scaled inner = PeelScale(graph, (*m)[kX]);
+  if (!m || !graph.Alike(value, (*m)[kX]) || depth_left == 0) return {value};
+  const Scaled inner = PeelScale(graph, (*m)[kX], depth_left - 1);
   if ((*m)[kFactor] != kNoValue)
     return {inner.x, inner.factor * graph[(*m)[kFactor]].Number().value()};
   return {inner.x, inner.factor / graph[(*m)[kDivisor]].Number().value()};

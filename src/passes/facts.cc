@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "graph/convert_one.h"
 #include "graph/tensors.h"
 #include "ops/generators.h"
 
@@ -74,8 +75,11 @@ class Deduction {
     const std::vector<const Operand*> in(in_.begin(), in_.end());
     const std::vector<Operand*> out(out_.begin(), out_.end());
     op.Infer(Inputs(in), Outputs(out));
-    for (size_t i = 0; i < out_.size() && !traits_.makes_outputs; ++i) {
-      if (out_[i] != nullptr && !out_[i]->known()) throw DataError("there is no output {}", i + 1);
+    for (size_t i = 0; i < out_.size(); ++i) {
+      if (out_[i] == nullptr) continue;
+      if (!out_[i]->known() && !traits_.makes_outputs)
+        throw DataError("there is no output {}", i + 1);
+      RequirePossible(out_[i]->shape);
     }
     if (traits_.is_random || traits_.has_bodies || Fold()) return;
     if (out_.size() != 1 || !IsNumeric(out_[0]->dtype)) return;
@@ -154,7 +158,7 @@ class Deduction {
   std::optional<Shape> FindElements() const {
     const size_t count = out_[0]->count();
     const Bounds& bounds = out_[0]->bounds;
-    if (bounds.low == bounds.high) return Shape(count, static_cast<int64_t>(bounds.low));
+    if (bounds.low == bounds.high) return Shape(count, ConvertOne<int64_t>(bounds.low));
     if (traits_.copies != 0) return CopiedElements();
     if (!traits_.elementwise || !AllInputs(IsSmallInteger)) return std::nullopt;
     std::optional<Shape> a = in_[0]->Ints();
@@ -234,6 +238,12 @@ void MeasureConstant(Value& value) {
     return IsFloating(value.dtype) ? !std::isnan(number) : std::abs(number) < 0x1p53;
   });
   if (is_exact) value.bounds = {std::ranges::min(numbers), std::ranges::max(numbers)};
+}
+
+void RequirePossible(const Shape& shape) {
+  Sizes sizes;
+  for (const Dim& dim : shape) sizes.push_back(dim.is_concrete() ? dim.value() : 1);
+  CheckedByteSize(DType::kUint8, sizes);
 }
 
 void Deduce(Threads& threads, Graph& graph, const Node& node) {

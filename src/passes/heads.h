@@ -8,11 +8,13 @@
 
 namespace ingot {
 
-// `order` gives the axes of x that are batch, length, heads and size. The last two are concrete.
+// `order` gives the axes of x that are batch, length, heads and size.
 inline ValueId JoinHeads(Rewriter& graph, ValueId x, std::vector<int64_t> order = {0, 2, 1, 3}) {
-  const Dim width = graph[x].shape[order[2]] * graph[x].shape[order[3]];
+  const Shape& shape = graph[x].shape;
+  const Dim width = shape.size() == 4 ? shape[order[2]] * shape[order[3]] : Dim::Unknown();
   const ValueId by_token = graph.Emit("Transpose", {x}, {{"perm", std::move(order)}});
-  return graph.Emit("Reshape", {by_token, graph.Ints({0, 0, width.value()})});
+  return graph.Emit("Reshape",
+                    {by_token, graph.Ints({0, 0, width.is_concrete() ? width.value() : -1})});
 }
 
 inline ValueId SplitHeads(Rewriter& graph, ValueId x, int64_t heads, int64_t size) {

@@ -27,6 +27,8 @@ void Rewriting::Run(Graph& graph) {
   for (Value& value : graph.values) {
     if (value.is_constant()) MeasureConstant(value);
   }
+  for (const Graph::Port& input : graph.inputs)
+    At(input.name, [&] { RequirePossible(graph.values[input.value].shape); });
   graph.RemoveUnused();
   for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
     const size_t before = graph.nodes.size();

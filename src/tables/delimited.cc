@@ -19,7 +19,7 @@ class Parser {
     record.fields.clear();
     record.fault.clear();
     for (size_t start = 0;;) {
-      Field& field = record.fields.emplace_back();
+      Field& field = record.AddField();
       size_t end = 0;
       const size_t first = is_tsv() ? start : bytes_.find_first_not_of(' ', start);
       const bool has_quote = first < bytes_.size() && bytes_[first] == '"';

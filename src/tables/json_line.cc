@@ -31,7 +31,8 @@ void ReadValidObject(Record& record) {
   try {
     json::document document = parser.iterate(line);
     for (json::field member : document.get_object()) {
-      Field& field = record.fields.emplace_back(std::string(member.unescaped_key().value()));
+      Field& field = record.AddField();
+      field.name = member.unescaped_key().value();
       json::value value = member.value();
       field.is_text = value.is_string();
       const std::string_view spelling = absl::StripTrailingAsciiWhitespace(

@@ -20,6 +20,16 @@ struct Field {
 
 // One row of a file.
 struct Record {
+  // A field takes far more memory than its delimiter. A spreadsheet has at most 16,384 columns.
+  static constexpr size_t kMostFields = 100'000;
+
+  // Past the limit it sets the fault, and gives the last field again.
+  Field& AddField() {
+    if (fields.size() < kMostFields) return fields.emplace_back();
+    fault = "the row has more than 100,000 fields";
+    return fields.back() = {};
+  }
+
   // As in the file, with its line break.
   std::string_view bytes;
   uint64_t line = 0;  // Its first, counted from 1.

@@ -138,6 +138,8 @@ size_t LengthLimit(const Description& model, const Artifact& artifact, const Jso
 void ReadPrompts(const Json& library, Recipe& recipe) {
   recipe.prompts = {{"query", ""}, {"document", ""}};
   const Json prompts = Find<Json>(library, "prompts").value_or(Json::object());
+  constexpr size_t kMostPrompts = 4096;
+  if (prompts.size() > kMostPrompts) throw DataError("there are over {} prompts", kMostPrompts);
   for (const auto& [name, prompt] : prompts.items()) {
     recipe.prompts[name] = Find<std::string>(prompts, name).value_or("");
   }

@@ -151,7 +151,7 @@ void RequireReadable(const Recipe& recipe, const Encoding& input, size_t output,
   const Reading& reading = recipe.readings[output];
   const Operand expected{DType::kFloat32,
                          ExpectedShape(recipe, input, static_cast<int64_t>(reading.width))};
-  if (result.shape != expected.shape || reading.width == 0) {
+  if (result.dtype != expected.dtype || result.shape != expected.shape || reading.width == 0) {
     throw DataError("the output {:?} is {}, but {} needs {}", reading.output, result,
                     Name(recipe.task), expected);
   }

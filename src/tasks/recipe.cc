@@ -2,7 +2,7 @@
 
 #include <absl/strings/match.h>
 
-#include "base/json.h"
+#include "base/packed_json.h"
 
 template <class T>
 struct nlohmann::adl_serializer<std::optional<T>> {
@@ -23,13 +23,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TransitionBiases, background_stay, background
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, task, runtime, fallback, identity, notes, most_tokens,
                                    pooling, token_states, reach, lower_case, prompts,
                                    default_prompt, similarity, readings, normalize, dimensions,
-                                   mask_id, mask_token, transitions, preprocessor)
+                                   mask_id, mask_token, transitions, preprocessor, tokenizer_folder)
 
 Recipe Recipe::Load(const Container& container) {
-  return Json::from_cbor(container.Text("recipe")).get<Recipe>();
+  return Unpacked<Recipe>(container.Text("recipe"));
 }
 
-void Recipe::Save(Container& container) const { container.Keep("recipe", Json::to_cbor(*this)); }
+void Recipe::Save(Container& container) const { container.Keep("recipe", PackJson(*this)); }
 
 std::optional<size_t> EntailmentLabel(const std::vector<std::string>& labels) {
   for (size_t i = 0; i < labels.size() && labels.size() > 1; ++i) {

@@ -32,6 +32,7 @@ struct Recipe {
   std::vector<std::pair<std::string, std::string>> identity;
   std::vector<std::string> notes;
 
+  std::string tokenizer_folder;
   size_t most_tokens = 0;
   // How many tokens on each side can affect a token's outputs, if that is proved to be bounded.
   std::optional<size_t> reach;

@@ -117,14 +117,13 @@ Recipe StartForImages(const Description& model, const Artifact& artifact, std::o
 
 Recipe StartForText(const Description& model, const Artifact& artifact, std::optional<Task> task,
                     Compute compute, Threads& threads, Container& container, const Graph* given) {
-  const TokenizerFiles tokenizer_files =
-      FetchTokenizer(model.files, artifact.tokenizer_folder.value_or(model.folder));
+  const std::string tokenizer_folder = artifact.tokenizer_folder.value_or(model.folder);
+  const TokenizerFiles tokenizer_files = FetchTokenizer(model.files, tokenizer_folder);
   Recipe recipe = model.StartRecipe(artifact, task, tokenizer_files.config);
+  recipe.tokenizer_folder = tokenizer_folder;
   Tokenizer::Compile(tokenizer_files, container);
   const Tokenizer tokenizer(container);
-  if (recipe.most_tokens <= tokenizer.SpecialCount(true) + 1) {
-    throw DataError("a length limit of {} leaves no room for text", recipe.most_tokens);
-  }
+  RequireRoomForText(recipe, tokenizer);
   if (recipe.task == Task::kFillMask) {
     model.FindMask(artifact, tokenizer_files.config, tokenizer, recipe);
   }
@@ -148,6 +147,12 @@ Recipe StartForText(const Description& model, const Artifact& artifact, std::opt
 }
 
 }  // namespace
+
+void RequireRoomForText(const Recipe& recipe, const Tokenizer& tokenizer) {
+  if (recipe.most_tokens <=
+      std::max(tokenizer.SpecialCount(false), tokenizer.SpecialCount(true)) + 1)
+    throw DataError("a length limit of {} leaves no room for text", recipe.most_tokens);
+}
 
 Graph ReadCheckpoint(const Description& model, const Recipe& recipe) {
   const Config config(model.config);

@@ -17,4 +17,6 @@ Graph ReadCheckpoint(const Description& model, const Recipe& recipe);
 Recipe Start(const Description& model, const Artifact& artifact, std::optional<Task> task,
              Compute compute, Threads& threads, Container& container, const Graph* given = nullptr);
 
+void RequireRoomForText(const Recipe& recipe, const Tokenizer& tokenizer);
+
 }  // namespace ingot

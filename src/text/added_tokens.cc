@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "text/characters.h"
-#include "text/pattern.h"
+#include "text/component.h"
 
 namespace ingot {
 namespace {
@@ -37,6 +37,7 @@ void AddedTokens::Compile(const Json& tokens, const Normalizer& normalizer,
     contents += key.bytes;
     const bool is_normalized = Find<bool>(token, "normalized").value_or(!is_on("special"));
     if (is_normalized) normalizer.Apply(key);
+    RequireShortToken(key.bytes);
     (is_normalized ? normalized : original).push_back({key.bytes, static_cast<int>(table.size())});
     table.push_back({static_cast<int32_t>(id),
                      {start, static_cast<uint32_t>(contents.size())},

@@ -7,6 +7,7 @@ namespace ingot {
 
 void AlignedText::Assign(std::string_view original, ByteRange range, bool tracks_origins) {
   bytes = Slice(original, range);
+  room = RoomFor(bytes.size());
   origins.resize(tracks_origins ? bytes.size() : 0);
   ByteRange character{};
   for (uint32_t i = 0; i < origins.size(); ++i) {
@@ -35,8 +36,14 @@ void TextEditor::KeepUntil(size_t position) {
   cursor_ = position;
 }
 
-void TextEditor::Write(std::string_view bytes, size_t origin) {
+void TextEditor::Extend(std::string_view bytes) {
+  if (new_.bytes.size() + bytes.size() > old_.room)
+    throw DataError("the tokenizer makes the text more than 32 times as long, or over 2 GiB");
   new_.bytes += bytes;
+}
+
+void TextEditor::Write(std::string_view bytes, size_t origin) {
+  Extend(bytes);
   if (!old_.origins.empty()) new_.origins.resize(new_.bytes.size(), old_.origins[origin]);
 }
 
@@ -47,7 +54,7 @@ void TextEditor::Replace(std::string_view bytes) {
 
 void TextEditor::Append(std::string_view bytes) {
   if (cursor_ > 0) return Write(bytes, cursor_ - 1);
-  new_.bytes += bytes;
+  Extend(bytes);
   if (old_.origins.empty()) return;
   new_.origins.resize(new_.bytes.size(), {old_.origins[0].start, old_.origins[0].start});
 }
@@ -57,7 +64,8 @@ void TextEditor::DropCharacter() { cursor_ += CharacterSize(old_.bytes[cursor_])
 void TextEditor::Finish() {
   if (cursor_ == 0 && new_.bytes.empty()) return;
   KeepUntil(old_.bytes.size());
-  if (new_.bytes.size() > UINT32_MAX) throw DataError("the text is over 4 GB once normalised");
+  Extend("");
+  new_.room = old_.room;
   old_ = std::move(new_);
 }
 

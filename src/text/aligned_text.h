@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,10 @@ struct AlignedText {
   std::string bytes;
   // For each byte, the character of the original that it stands for. Empty if nobody asked.
   std::vector<ByteRange> origins;
+  // How long edits may make it. NFKD makes a text up to 11 times as long.
+  size_t room = RoomFor(bytes.size());
+
+  static size_t RoomFor(size_t size) { return std::min<size_t>(32 * size + 1024, INT32_MAX); }
 
   // The part `range` of an original text.
   void Assign(std::string_view original, ByteRange range, bool tracks_origins);
@@ -47,6 +52,7 @@ class TextEditor {
   void Finish();
 
  private:
+  void Extend(std::string_view bytes);
   void Write(std::string_view bytes, size_t origin);
 
   AlignedText& old_;

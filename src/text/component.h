@@ -15,6 +15,13 @@ inline Error Unsupported(std::string_view role, std::string_view type) {
   return DataError("the {} {:?} is not supported", role, type);
 }
 
+// A search for a token may read this far from each place in a text.
+inline void RequireShortToken(std::string_view token) {
+  constexpr size_t kLongestToken = 4096;
+  if (token.size() > kLongestToken)
+    throw DataError("a token has {} bytes, but the limit is {}", token.size(), kLongestToken);
+}
+
 inline TextPattern PatternOf(const Json& component) {
   const auto pattern = Require<Json>(component, "pattern");
   const auto literal = Find<std::string>(pattern, "String");

@@ -14,8 +14,16 @@ std::string Repaired(const std::string& bytes) {
   return Json::parse(Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
+std::string Replaced(const std::string& token, std::string_view pattern, std::string_view content) {
+  // Otherwise each of several could multiply a text's length.
+  if (content.size() > pattern.size())
+    throw DataError("a decoder that replaces {:?} by something longer is not supported", pattern);
+  return absl::StrReplaceAll(token, {{pattern, content}});
+}
+
 std::string Strip(const Json& decoder, std::string_view token) {
   const auto content = Require<std::string>(decoder, "content");
+  if (content.empty()) throw Unsupported("content of Strip", content);
   for (auto n = Require<int>(decoder, "start"); n > 0 && token.starts_with(content); --n) {
     token.remove_prefix(content.size());
   }
@@ -58,12 +66,11 @@ std::string ApplyToOne(const Json& decoder, const std::string& type, const std::
   if (type == "Strip") return Strip(decoder, token);
   if (type == "Metaspace") {
     const bool was_prepended = is_first && PrependSchemeOf(decoder) != "never";
-    return absl::StrReplaceAll(
-        token, {{Require<std::string>(decoder, "replacement"), was_prepended ? "" : " "}});
+    return Replaced(token, Require<std::string>(decoder, "replacement"), was_prepended ? "" : " ");
   }
   if (type != "Replace") throw Unsupported("decoder", type);
   const auto pattern = Require<std::string>(Require<Json>(decoder, "pattern"), "String");
-  return absl::StrReplaceAll(token, {{pattern, Require<std::string>(decoder, "content")}});
+  return Replaced(token, pattern, Require<std::string>(decoder, "content"));
 }
 
 std::vector<std::string> Apply(const Json& decoder, std::vector<std::string> tokens) {

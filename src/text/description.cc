@@ -4,6 +4,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <map>
 
 #include "text/characters.h"
 #include "text/component.h"
@@ -16,13 +17,17 @@ using Element = simdjson::dom::element;
 Json JsonOf(Element element) { return ParseJson(simdjson::minify(element)); }
 
 void Flatten(const Json& component, const char* members, Json& list) {
+  constexpr size_t kMostSteps = 64;
   if (component.is_null()) return;
+  if (list.size() == kMostSteps) throw DataError("there are more than {} {}", kMostSteps, members);
   if (TypeOf(component) != "Sequence") return list.push_back(component);
   for (const Json& member : Require<Json>(component, members)) Flatten(member, members, list);
 }
 
 void AddToken(std::string_view token, uint64_t id, TokenizerDescription& description) {
-  if (id >= Trie::kNone) throw DataError("the id {} of the token {:?} is too large", id, token);
+  constexpr uint64_t kMostTokens = 1 << 22;
+  RequireShortToken(token);
+  if (id >= kMostTokens) throw DataError("the id {} of the token {:?} is too large", id, token);
   description.vocabulary.push_back({token, static_cast<int32_t>(id)});
 }
 
@@ -51,12 +56,15 @@ void ReadMerges(Element merges, TokenizerDescription& description) {
 }
 
 void ReadModel(Element model, TokenizerDescription& description) {
+  constexpr size_t kMostSettings = 100;
   Json settings = Json::object();
   for (const auto [key, value] : simdjson::dom::object(model)) {
     if (key == "vocab") {
       ReadVocabulary(value, description);
     } else if (key == "merges") {
       ReadMerges(value, description);
+    } else if (settings.size() == kMostSettings) {
+      throw DataError("the model has more than {} settings", kMostSettings);
     } else {
       settings[key] = JsonOf(value);
     }
@@ -77,30 +85,27 @@ std::optional<int32_t> IdIn(const TokenizerDescription& description, std::string
   return found == description.vocabulary.end() ? std::nullopt : std::optional(found->id);
 }
 
-Json* FindAdded(Json& added_tokens, const Json& token) {
-  const auto content = Require<std::string>(token, "content");
-  for (Json& added : added_tokens) {
-    if (added.at("content").get_ref<const std::string&>() == content) return &added;
-  }
-  return nullptr;
-}
+std::string ContentOf(const Json& token) { return Require<std::string>(token, "content"); }
 
 // Makes a token of the vocabulary special, unless it is added already.
 void AddSpecial(Json token, TokenizerDescription& description) {
-  if (FindAdded(description.added_tokens, token) != nullptr) return;
-  if (const auto id = IdIn(description, Require<std::string>(token, "content"))) {
+  if (std::ranges::count(description.added_tokens, ContentOf(token), ContentOf) > 0) return;
+  if (const auto id = IdIn(description, ContentOf(token))) {
     token.update({{"id", *id}, {"special", true}});
     description.added_tokens.push_back(std::move(token));
   }
 }
 
 void ApplyTokens(const Json& config, TokenizerDescription& description) {
+  Json& added = description.added_tokens;
+  std::map<std::string, size_t> places;
+  for (size_t i = 0; i < added.size(); ++i) places.emplace(ContentOf(added[i]), i);
   const Json listed = Find<Json>(config, "added_tokens_decoder").value_or(Json::object());
   for (const auto& [id, token] : listed.items()) {
-    if (Json* added = FindAdded(description.added_tokens, token)) {
-      added->update(token);
+    if (const auto [place, is_new] = places.emplace(ContentOf(token), added.size()); is_new) {
+      added.emplace_back(token)["id"] = ParseJson(id);
     } else {
-      description.added_tokens.emplace_back(token)["id"] = ParseJson(id);
+      added[place->second].update(token);
     }
   }
   for (const char* role : {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token",
@@ -168,7 +173,7 @@ TokenizerDescription ReadVocabTxt(std::string_view text, const Json& config) {
   const auto special = [&](const char* role, const char* usual) {
     const Json token = TokenOf(Find<Json>(config, role).value_or(usual));
     AddSpecial(token, description);
-    return Require<std::string>(token, "content");
+    return ContentOf(token);
   };
   const auto with_id = [&](const std::string& token) {
     const auto id = IdIn(description, token);

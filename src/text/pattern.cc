@@ -4,6 +4,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -49,9 +50,6 @@ std::string Explain(int code) {
 
 // What one thread needs to match with any pattern.
 struct Matcher {
-  // The usual limit on steps would refuse one very long word.
-  Matcher() { pcre2_set_match_limit(context.get(), UINT32_MAX); }
-
   std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> data{
       pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
   std::unique_ptr<pcre2_match_context, decltype(&pcre2_match_context_free)> context{
@@ -83,6 +81,10 @@ TextPattern::TextPattern(std::string_view expression, uint32_t options) {
 std::optional<ByteRange> TextPattern::Search(std::string_view text, size_t from) const {
   thread_local const Matcher per_thread;
   const Matcher& matcher = per_thread;
+  // Enough for one very long word, and too few for a pattern whose time is exponential.
+  constexpr size_t kStepsPerByte = 256;
+  pcre2_set_match_limit(matcher.context.get(),
+                        std::min<size_t>(kStepsPerByte * (text.size() - from + 256), UINT32_MAX));
   const int result = (is_native_ ? pcre2_jit_match : pcre2_match)(
       static_cast<const pcre2_code*>(code_.get()), reinterpret_cast<PCRE2_SPTR>(text.data()),
       text.size(), from, PCRE2_NO_UTF_CHECK, matcher.data.get(), matcher.context.get());

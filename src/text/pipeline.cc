@@ -2,6 +2,7 @@
 
 #include <simdjson.h>
 
+#include "base/packed_json.h"
 #include "text/characters.h"
 
 namespace ingot {
@@ -130,13 +131,13 @@ void Pipeline::Compile(TokenizerDescription description, Container& container) {
   const Vocabulary vocabulary(container, is_byte_level);
   WordModel::Compile(description, vocabulary, container);
   AddedTokens::Compile(description.added_tokens, normalizer, vocabulary, container);
-  container.Keep("tokenizer", Json::to_cbor(settings));
+  container.Keep("tokenizer", PackJson(settings));
   // Whatever is wrong should be refused now, while the error can name the file.
   const Pipeline checked(container);
 }
 
 Pipeline::Pipeline(const Container& container)
-    : settings(Json::from_cbor(container.Text("tokenizer"))),
+    : settings(UnpackJson(container.Text("tokenizer"))),
       normalizer(settings["normalizer"], container),
       pre_tokenizer(settings["pre_tokenizer"]),
       vocabulary(container, pre_tokenizer.is_byte_level()),

@@ -6,12 +6,21 @@
 #include "text/component.h"
 
 namespace ingot {
+namespace {
+
+int32_t IdFrom(const Json& id) {
+  if (!id.is_number_integer() || id < 0 || id > INT32_MAX)
+    throw DataError("a special token cannot have the id {}", id.dump());
+  return id;
+}
+
+}  // namespace
 
 PostProcessor::PostProcessor(const Json& components) {
   bool has_template = false;
   for (const Json& component : components) {
     const std::string type = TypeOf(component);
-    const auto id = [&](const char* key) { return component.at(key).at(1).get<int32_t>(); };
+    const auto id = [&](const char* key) { return IdFrom(component.at(key).at(1)); };
     if (type == "ByteLevel" || type == "RobertaProcessing") {
       trims_offsets_ = trims_offsets_ || Find<bool>(component, "trim_offsets").value_or(true);
       space_was_added_ = Find<bool>(component, "add_prefix_space").value_or(true);
@@ -34,6 +43,7 @@ PostProcessor::PostProcessor(const Json& components) {
 }
 
 std::vector<PostProcessor::Slot> PostProcessor::SlotsOf(const Json& component, bool pair) {
+  constexpr size_t kMostSlots = 1024;
   std::vector<Slot> slots;
   for (const Json& item : component.at(pair ? "pair" : "single")) {
     const bool is_sequence = item.contains("Sequence");
@@ -45,7 +55,8 @@ std::vector<PostProcessor::Slot> PostProcessor::SlotsOf(const Json& component, b
       continue;
     }
     for (const Json& id : component.at("special_tokens").at(name).at("ids")) {
-      slots.push_back({id.get<int32_t>(), type});
+      slots.push_back({IdFrom(id), type});
+      if (slots.size() > kMostSlots) throw DataError("a template has over {} tokens", kMostSlots);
     }
   }
   if (std::ranges::count(slots, kFirst, &Slot::id) != 1 ||
