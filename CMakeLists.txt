@@ -66,7 +66,7 @@ add_room(plugin USES compile mlir LINKS ${LIBONNX})
 target_include_directories(plugin SYSTEM PRIVATE ${ORT_HEADERS})
 target_compile_definitions(base PUBLIC INGOT_VERSION="${PROJECT_VERSION}")
 # ONNX's integer arithmetic wraps around.
-target_compile_options(ops PRIVATE -fwrapv -fvect-cost-model=dynamic)
+target_compile_options(ops PRIVATE -fwrapv $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 # Nearly all of a module is hex digits.
 set_source_files_properties(src/mlir/text_stream.cc PROPERTIES COMPILE_OPTIONS -O3)
 include(src/kernels/kernels.cmake)
@@ -86,17 +86,7 @@ target_link_libraries(ingot_onnxruntime PRIVATE all_rooms)
 target_link_options(ingot_onnxruntime PRIVATE LINKER:-z,defs LINKER:-z,nodelete
                     LINKER:--version-script,${PROJECT_SOURCE_DIR}/apps/plugin/exports.map)
 
-# For the tests of the plugin: "address" or "thread", in the rooms that own its memory and its state.
-if(INGOT_SANITIZER)
-  foreach(room base runtime plugin)
-    target_compile_options(${room} PRIVATE -fsanitize=${INGOT_SANITIZER} -Wno-error)
-  endforeach()
-  # These hold protobuf's messages, whose layout ThreadSanitizer changes.
-  set_source_files_properties(src/plugin/payload.cc src/plugin/provider.cc
-                              PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
-  target_link_options(ingot PUBLIC -fsanitize=${INGOT_SANITIZER})
-endif()
-
+include(cmake/sanitizers.cmake)
 include(cmake/install.cmake)
 
 enable_testing()

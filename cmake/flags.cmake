@@ -13,6 +13,11 @@ add_compile_options(
   # A result must not depend on where the compiler chose to fuse a multiply and an add.
   -ffp-contract=off
   -fno-math-errno -fno-semantic-interposition)
-# Each binary carries its own C++ runtime, so that it runs on systems older than the compiler.
-add_link_options(-static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--as-needed
-                 $<$<CONFIG:Release>:LINKER:--strip-debug>)
+if(INGOT_SANITIZER STREQUAL address)
+  # GCC adds these by itself, and clang does not.
+  add_link_options(-L${CMAKE_PREFIX_PATH}/lib LINKER:-rpath,${CMAKE_PREFIX_PATH}/lib)
+else()
+  # Each binary carries its own C++ runtime, so that it runs on systems older than the compiler.
+  add_link_options(-static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--as-needed
+                   $<$<CONFIG:Release>:LINKER:--strip-debug>)
+endif()

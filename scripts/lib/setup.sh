@@ -70,6 +70,22 @@ build_project() {
   compile "$build" "$@"
 }
 
+# Usage: build_sanitized address|thread [TARGET...]. Builds in build/address or build/thread.
+build_sanitized() {
+  local folder=$root/build/$1 options=("-DINGOT_SANITIZER=$1") clang gcc
+  use_toolchain
+  if [[ $1 == address ]]; then
+    clang=$(environment sanitizers environments/sanitizers.yml)
+    gcc="--gcc-install-dir=$(dirname "$(g++ -print-libgcc-file-name)")"
+    options+=(-DCMAKE_CXX_COMPILER="$clang/bin/clang++-22" -DCMAKE_LINKER_TYPE=LLD
+      -DCMAKE_CXX_FLAGS="--no-default-config $gcc --sysroot=$(g++ -print-sysroot)")
+    export ASAN_SYMBOLIZER_PATH=$clang/bin/llvm-symbolizer
+  fi
+  export CCACHE_NOHASHDIR=1 # Debug information would tie the cache to one checkout.
+  configure "$root" "$folder" "${options[@]}"
+  compile "$folder" "${@:2}"
+}
+
 # Sets $peers to the environment of the reference libraries, with a fresh wheel installed in
 # build/site and on PYTHONPATH. Tests and benchmarks see ingot as its users do.
 use_peers_and_wheel() {

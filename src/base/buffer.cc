@@ -1,6 +1,9 @@
 #include "base/buffer.h"
 
 #include <sys/mman.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
 #include "base/error.h"
 #include "base/sizes.h"
@@ -18,6 +21,10 @@ void Buffer::Grow(size_t bytes) {
   if (!memory_) throw RunError("out of memory: cannot allocate {} bytes", bytes);
   if (alignment == kHugePage) madvise(memory_.get(), bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
   capacity_ = capacity;
+#ifdef __SANITIZE_ADDRESS__
+  capacity_ = bytes;
+  ASAN_POISON_MEMORY_REGION(static_cast<std::byte*>(memory_.get()) + bytes, capacity - bytes);
+#endif
 }
 
 }  // namespace ingot

@@ -38,6 +38,9 @@ std::byte* Arena::Allocate(ValueId id, size_t bytes) {
       best == free_.end() ? best : std::ranges::upper_bound(free_, capacity(*best), {}, capacity));
   buffer_of_[id] = *best;
   free_.erase(best);
+#ifdef __SANITIZE_ADDRESS__
+  buffers_[buffer_of_[id]] = {};  // A larger buffer would hide an access past the value's end.
+#endif
   return buffers_[buffer_of_[id]].Reserve(bytes);
 }
 

@@ -337,27 +337,3 @@ def test_the_oldest_host():
     )
     assert done.returncode == 0, done.stdout
     print(re.findall(r"1\.24\.\d+ Counter.*", done.stdout)[-1])
-
-
-SANITIZED = """
-source scripts/lib/setup.sh
-use_toolchain
-configure "$root" "$root/build/$1" -DINGOT_SANITIZER="$1"
-compile "$root/build/$1" plugin_tests
-"build/$1/tests/plugin_tests" --gtest_filter="$2"
-"""
-
-
-# ThreadSanitizer cannot see how the host's own pool, which is built without it, hands work over.
-@pytest.mark.slow
-@pytest.mark.parametrize(("sanitizer", "tests"), [("address", "*"), ("thread", "*CallersAlone")])
-def test_under_a_sanitizer(sanitizer, tests, tmp_path):
-    (tmp_path / "hosts-own").write_text("leak:cpuinfo_x86_linux_init")
-    # Freed memory is overwritten, so that the kernels, which are not instrumented, would show it.
-    options = {
-        "ASAN_OPTIONS": "max_free_fill_size=1000000",
-        "LSAN_OPTIONS": f"suppressions={tmp_path}/hosts-own",
-        "TSAN_OPTIONS": "ignore_noninstrumented_modules=1",
-    }
-    command = ["bash", "-ec", SANITIZED, "bash", sanitizer, tests]
-    subprocess.run(command, cwd=ROOT, env=os.environ | options, check=True)

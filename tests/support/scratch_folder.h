@@ -1,11 +1,10 @@
 #pragma once
 
-#include <gtest/gtest.h>
-
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <string>
+#include <string_view>
 
 namespace ingot {
 
@@ -13,14 +12,14 @@ namespace ingot {
 class ScratchFolder {
  public:
   ScratchFolder() {
-    std::string name = testing::TempDir() + "ingot-XXXXXX";
+    std::string name = std::filesystem::temp_directory_path() / "ingot-XXXXXX";
     path_ = mkdtemp(name.data());
   }
   ~ScratchFolder() { std::filesystem::remove_all(path_); }
 
   const std::filesystem::path& path() const { return path_; }
 
-  std::filesystem::path Write(const std::string& name, const std::string& text) const {
+  std::filesystem::path Write(const std::string& name, std::string_view text) const {
     std::filesystem::create_directories((path_ / name).parent_path());
     std::ofstream(path_ / name) << text;
     return path_ / name;
