@@ -41,9 +41,9 @@ uint64_t BuildHash() {
 }  // namespace
 
 bool IsCurrent(const Container& compiled) {
-  return std::ranges::all_of(
-      Json::from_cbor(compiled.Text("sources")).get<Sources>(),
-      [](const auto& source) { return FileIdentity(source.first) == source.second; });
+  return std::ranges::all_of(Unpacked<Sources>(compiled.Text("sources")), [](const auto& source) {
+    return FileIdentity(source.first) == source.second;
+  });
 }
 
 void SetSources(Container& compiled, const Sources& sources) {

@@ -139,8 +139,9 @@ struct Rotary {
       RequireFloat32(in[i]);
       RequireRank(in[i], 3, 3);
       Agreed(in[i].shape[1], in[0].shape[1], "the lengths");
-      Agreed(in[1].shape[i], in[2].shape[i], "the sizes of the cosines and sines");
     }
+    for (size_t axis = 0; axis < 3; ++axis)
+      Agreed(in[1].shape[axis], in[2].shape[axis], "the sizes of the cosines and sines");
     if (in[1].shape[0] != 1) Agreed(in[1].shape[0], in[0].shape[0], "the batch sizes");
     const Dim width = columns.empty() ? in[0].shape[2] : columns.back() - columns.front();
     if (!columns.empty() && (columns[0] < 0 || columns.back() < columns[0] ||

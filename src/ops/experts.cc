@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/sizes.h"
+#include "kernels/block_weights.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 
@@ -50,6 +51,10 @@ kernels::Mixture MixtureOf(const Node& node) {
   const kernels::Blocks blocks(node.Int("bits", 0), node.Int("block_size", 0));
   const size_t channels = node.Int("channels");
   const size_t inner = node.Int("inner");
+  for (const size_t size : {channels, inner}) {
+    if (size == 0 || (blocks.bits != 0 && !kernels::CanKeepBlocks(compute, size, blocks)))
+      throw DataError("the weights cannot be in such blocks");
+  }
   if (node.Int("chosen") < 1 || node.Int("chosen") > node.Int("experts")) {
     throw DataError("{} of {} experts cannot be chosen", node.Int("chosen"), node.Int("experts"));
   }

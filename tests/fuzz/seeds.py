@@ -24,6 +24,7 @@ from tokenizers import decoders, normalizers, pre_tokenizers, trainers
 
 import ingot
 import served_models
+import test_onnxruntime_operators
 import test_tokenizers
 import text_graphs
 import tiny_filter
@@ -101,6 +102,30 @@ def stored_forms():
     for key, value in {"location": "model.onnx", "offset": "4", "length": "8"}.items():
         weights.external_data.add(key=key, value=value)
     yield model.SerializeToString()
+
+
+def experts():
+    """Those of the tests are too large."""
+    for kind, bits in [("MoE", 0), ("QMoE", 4), ("QMoE", 8)]:
+        inputs = [text_graphs.noise(1, 3, 32), text_graphs.noise(3, 2)]
+        for columns in (64, 32):
+            stored = np.ones((2, columns, 4 * bits or 32), "u1" if bits else "f2")
+            steps = [np.ones((2, columns, 1), "f4")] if bits else []
+            inputs += [stored, *steps, text_graphs.noise(2, columns)]
+        options = test_onnxruntime_operators.GATE | {"expert_weight_bits": bits}
+        model, feed = test_onnxruntime_operators.build(
+            f"com.microsoft.{kind}", inputs, [0, 1], **options
+        )
+        yield with_feed(onnx.load_from_string(model), feed)
+
+
+def without_feed(seed):
+    """So that compiling does not fold the whole graph away."""
+    model = onnx.load_from_string(seed)
+    for tensor in list(model.graph.initializer):
+        if any(port.name == tensor.name for port in model.graph.input):
+            model.graph.initializer.remove(tensor)
+    return model.SerializeToString()
 
 
 def described(folder):
@@ -248,6 +273,8 @@ def data_files():
         '\ufeffsep=;\r\nid;Text\r\n1;"a ""b""\n c"\r\n;\r\n2; é\r\n',
         'text,n\r"a\tb",2\rc',
         '{"text": "a\\u00e9", "n": [1, {"b": null}]}\n\n{"text": 2}\n',
+        '[{"text": "a", "n": [1]},\n "b", 3]',
+        "A title\n\ntext,n\na,1\n",
     ]
     yield from (bytes([choice]) + text.encode() for choice in range(0, 48, 3) for text in tables)
 
@@ -314,12 +341,12 @@ def requests(image):
 
 def main(folder):
     served_models.Models(folder / "models")
-    graphs = tested_graphs()
+    graphs = [*tested_graphs(), *experts()]
     models = list(folders())
     seeds = {
         "onnx": [*graphs, *node_tests(), *stored_forms()],
         "folder": [*models, *build_configs()],
-        "compiled": [*models[::3], *models[-8:], *graphs[::4]],
+        "compiled": [*models[::3], *models[-8:], *map(without_feed, graphs)],
         "tokenizer": tokenizer_files(),
         "safetensors": safetensors_files(),
         "data": data_files(),

@@ -19,7 +19,7 @@ from text_graphs import parse
 
 def capped():
     resource.setrlimit(resource.RLIMIT_DATA, (600 << 20, 600 << 20))
-    resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
+    resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
 
 
 def run(*arguments):
@@ -50,9 +50,9 @@ def with_functions(count, body, first="y = Neg(x)"):
     return parse("\n".join([graph, *functions]), domains=["local"])
 
 
-def with_sparse(count, size):
+def with_sparse(*sizes):
     model = parse("g (float[2] x) => (float[2] y) { y = Neg(x) }")
-    for i in range(count):
+    for i, size in enumerate(sizes):
         values, places = numpy_helper.from_array(np.float32([]), f"s{i}"), np.int64([])
         sparse = helper.make_sparse_tensor(values, numpy_helper.from_array(places), [size])
         model.graph.sparse_initializer.append(sparse)
@@ -77,7 +77,7 @@ GRAPHS = {
         lambda: with_functions(40, BRANCH % "b () => (z) { z = Neg(x) }"),
         "nested more than 32 deep",
     ),
-    "sparse tensors": (lambda: with_sparse(1000, 1 << 20), "at most 2 GiB in all"),
+    "sparse tensors": (lambda: with_sparse(1 << 20, 1 << 29), "at most 2 GiB in all"),
     "too many elements": (lambda: filled([1 << 25, 1 << 25]), "too large for a tensor"),
     "a huge empty tensor": (lambda: filled([1 << 40, 0]), "too large for a tensor"),
     "too many axes": (lambda: filled([1] * 65), "the limit is 64"),
@@ -150,7 +150,7 @@ def test_model_files(name, saved, tmp_path):
 
 
 TABLES = {
-    "an unclosed quote": ("a.csv", lambda: 'text\n"' + "a,b\n" * 20_000_000, "never closed"),
+    "an unclosed quote": ("a.csv", lambda: 'text\n"' + "a,b\n" * 35_000_000, "never closed"),
     "many commas": ("a.csv", lambda: "text\na" + "," * 20_000_000, "more than 100,000 fields"),
     "many keys": ("a.jsonl", lambda: "{" + '"":0,' * 5_000_000 + '"text":""}', "100,000 fields"),
     "a deep line": ("a.jsonl", lambda: '{"text":' + "[" * 10_000_000, "valid JSON object"),

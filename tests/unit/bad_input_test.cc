@@ -44,7 +44,7 @@ TEST(ParseJson, GivesNoIntegerForANumberOutOfRange) {
 
 // Of a graph that has no inputs, as doubles.
 std::vector<double> ResultOf(std::string_view graph) {
-  const Tensor result = Session(AsBytes(OnnxFromText(graph))).Run({}, {})[0];
+  const Tensor result = Session(AsBytes(OnnxFromText(graph, 23))).Run({}, {})[0];
   const Tensor wide = Converted(result, DType::kFloat64);
   return {wide.elements<double>().begin(), wide.elements<double>().end()};
 }
@@ -72,6 +72,8 @@ TEST(BadModel, IsRefused) {
       {"a past beside an input of unknown rank", R"(g (x, float[2, 1, 1, 1, 1] past) => (y)
           <float[1, 3] w = {1, 2, 3}> { y = com.microsoft.Attention<num_heads = 1>(x, w, , , past) })",
        "the input \"x\" is missing"},
+      {"sines of another rank", R"(g (float[1, 1, 2] x, float[1, 1, 1] cosines, float sines) => (y) {
+          y = RotaryEmbedding<num_heads = 1>(x, cosines, sines) })", "expected rank 3"},
       {"heads whose sum overflows", R"(g (float[1, 1, 4] x) => (y) {
           y = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 9223372036854775807>(x) })",
        "is too large"},
@@ -119,6 +121,10 @@ TEST(ForgedFile, HasItsGraphChecked) {
       {"more captures than inputs", "/nodes/0/3",
        R"([["body", 7, {"values": [], "inputs": [], "nodes": [], "outputs": [], "captures": 9}]])",
        "more outer values"},
+      {"blocks of no size", "/nodes/0",
+       R"(["ingot.PackedExperts", [0], [1], [["compute", 2, "fp32"], ["bits", 0, 4], ["inner", 0, 8],
+           ["channels", 0, 8], ["chosen", 0, 1], ["experts", 0, 1]], 1, ""])",
+       "cannot be in such blocks"},
       {"columns whose difference wraps", "/nodes/0",
        R"(["ingot.Rotary", [0, 0, 0], [1], [["span", 3, [9223372036854775807, -9223372036854775805]]], 1, ""])",
        "the columns are outside"},

@@ -48,6 +48,17 @@ void LoadFromFolder(Container compiled) {
   UseEveryWay(Model(Scratch().path(), {.threads = 1}));
 }
 
+// Mostly a node or its attributes, which a blind descent would seldom reach.
+Json& PartOf(Json& graph, Chance& chance) {
+  const Json::json_pointer nodes("/nodes");
+  if (!graph.contains(nodes) || graph[nodes].empty() || chance.OneIn(4)) return graph;
+  const auto node = nodes / chance.Below(graph[nodes].size());
+  for (const auto& part : {node / 3 / chance.Below(10) / 2, node / 3 / chance.Below(3) / 2, node}) {
+    if (graph.contains(part) && !chance.OneIn(4)) return graph[part];
+  }
+  return graph;
+}
+
 std::string MutatedSection(std::string_view name, std::string_view bytes, Chance& chance) {
   if (name == "onnx") return MutatedOnnx(bytes, chance);
   if (name.starts_with("tensor") || chance.OneIn(20)) {
@@ -57,9 +68,7 @@ std::string MutatedSection(std::string_view name, std::string_view bytes, Chance
   }
   Json document;
   if (!Try([&] { document = UnpackJson(bytes); })) return MutatedBytes(bytes);
-  Mutate(name == "graph" && document.contains("nodes") && chance.OneIn(2) ? document["nodes"]
-                                                                          : document,
-         chance);
+  Mutate(PartOf(document, chance), chance);
   return PackJson(document);
 }
 
