@@ -19,6 +19,7 @@ add_test_program(threads)
 add_test(NAME threads COMMAND threads_tests)
 if(INGOT_SANITIZER STREQUAL thread)
   target_compile_options(threads_tests PRIVATE -g1 -fsanitize=thread)
+  set_source_files_properties(support/local_server.cc PROPERTIES COMPILE_OPTIONS -fsanitize=thread)
 endif()
 
 # A host that knows the plugin only as a file, as ONNX Runtime's users do.

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <limits>
 
+#include "base/environment.h"
 #include "ingot/error.h"
 #include "ingot/interruption.h"
 
@@ -61,13 +62,14 @@ extern "C" {
 // The clocks count CPU time, so a busy machine makes neither a finding nor a shorter run.
 int LLVMFuzzerInitialize(int*, char***) {
   signal(SIGPROF, [](int) { abort(); });
-  signal(SIGXCPU, [](int) { raise(SIGUSR1); });
   setenv("HF_HUB_OFFLINE", "1", 1);
   setenv("INGOT_CACHE", "/dev/null", 1);
   return 0;
 }
 
 int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  static const clock_t kEnd = std::stol(ingot::Variable("FUZZ_SECONDS").value_or("600"));
+  if (clock() / CLOCKS_PER_SEC >= kEnd) raise(SIGUSR1);  // libFuzzer then ends the run.
   constexpr itimerval kPatience{.it_value = {.tv_sec = 20}};
   setitimer(ITIMER_PROF, &kPatience, nullptr);
   // A model may loop for long, as long as its caller can stop it.
