@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "onnx/data_beside.h"
 #include "onnx/guard.h"
 #include "onnx/proto_reader.h"
 
@@ -33,15 +34,7 @@ OnnxModel ReadOnnx(onnx::ModelProto& proto, const DataLocator& locate, Initializ
 }
 
 OnnxModel ReadOnnxFile(const std::filesystem::path& path, DataLocator locate) {
-  if (!locate) {
-    locate = [&](const auto& location) {
-      std::error_code error;
-      const std::filesystem::path folder = std::filesystem::absolute(path, error).parent_path();
-      if (error) throw ReadError(path, error.value());
-      RequireBeside(folder / location, path, folder);
-      return folder / location;
-    };
-  }
+  if (!locate) locate = std::bind_front(DataBeside, path);
   const auto file = MappedFile::OpenModelFile(path);
   return At(path.string(), [&] { return ReadOnnx(file->bytes(), locate); });
 }

@@ -7,8 +7,10 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "compile/cache.h"
 #include "compile/compile.h"
 #include "graph/tensors.h"
+#include "onnx/data_beside.h"
 #include "onnx/reader.h"
 #include "runtime/plan.h"
 #include "runtime/profile.h"
@@ -61,6 +63,11 @@ bool KeepNamedSizes(std::span<const TensorInfo> declared, std::span<const Tensor
 void CopyConstants(Graph& graph) {
   for (Value& value : graph.values) {
     if (value.is_constant() && IsNumeric(value.dtype)) value.SetConstant(value.Copy());
+  }
+  for (Node& node : graph.nodes) {
+    for (auto& [key, attribute] : node.attributes) {
+      if (auto* tensor = std::get_if<Tensor>(&attribute)) *tensor = Operand::Of(*tensor).Copy();
+    }
   }
   EditSubgraphs(graph, CopyConstants);
 }
@@ -132,12 +139,19 @@ struct Session::State {
 };
 
 Session::Session(const std::filesystem::path& path, const SessionOptions& options) {
-  OnnxModel model = ReadOnnxFile(path);
   std::error_code ignored;  // Without a working folder, the file counts as changed.
-  const auto read = [file = std::filesystem::absolute(path, ignored),
-                     identity = FileIdentity(path)] {
-    if (FileIdentity(file) != identity)
-      throw DataError("{} changed since it was loaded", file.string());
+  const std::filesystem::path file = std::filesystem::absolute(path, ignored);
+  Sources sources{{file, FileIdentity(path)}};
+  OnnxModel model = ReadOnnxFile(path, [&](const std::filesystem::path& location) {
+    std::filesystem::path data = DataBeside(path, location);
+    sources.try_emplace(data, FileIdentity(data));
+    return data;
+  });
+  const auto read = [file, sources] {
+    for (const auto& [source, identity] : sources) {
+      if (FileIdentity(source) != identity)
+        throw DataError("{} changed since it was loaded", source);
+    }
     return ReadOnnxFile(file);
   };
   state_ =

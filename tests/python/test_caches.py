@@ -7,6 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 import ingot
 import tiny_models
@@ -139,8 +140,10 @@ def test_a_server_outlives_its_files(models, cache, tmp_path, damage):
     served = tmp_path / "served"
     shutil.copytree(models / "a", served / "plain")
     report("build", models / "b", "-o", served / "built", "--compile", "--no-cache")
-    nodes, weights = [node("Mul", "x w", "y")], {"w": noise(4, 4096)}
-    save(served / "raw.onnx", nodes, weights, [1, 1], save_as_external_data=True, location="w")
+    constant = node("Constant", "", "c", value=numpy_helper.from_array(noise(4096)))
+    nodes = [constant, node("Mul", "x w", "p"), node("Add", "p c", "y")]
+    outside = {"save_as_external_data": True, "location": "w", "convert_attribute": True}
+    save(served / "raw.onnx", nodes, {"w": noise(4, 4096)}, [1, 1], **outside)
     tensor = {"name": "x", "datatype": "FP32", "shape": [1, 1], "data": [2]}
     calls = [(f"/models/{name}/embed", {"inputs": "a dog"}) for name in ("plain", "built")]
     calls.append(("/v2/models/raw/infer", {"id": "1", "inputs": [tensor]}))
@@ -153,6 +156,19 @@ def test_a_server_outlives_its_files(models, cache, tmp_path, damage):
         # This route loads the model again, and must not answer for another.
         shutil.copytree(models / "c", served / "plain", dirs_exist_ok=True)
         assert server.call("/models/plain/embed_all", {"inputs": "a"}).status == 409
+
+
+def test_a_session_never_mixes_old_weights_with_new(tmp_path):
+    """Axes of one name and two sizes need a second plan, for which the files are read again."""
+    nodes, weights = [node("MatMul", "x w", "y")], {"w": noise(32, 32)}
+    outside = {"save_as_external_data": True, "location": "w"}
+    model = save(tmp_path / "m.onnx", nodes, weights, ["n", "n"], **outside)
+    early, late, x = ingot.Session(model), ingot.Session(model), noise(2, 32)
+    assert np.allclose(early.run(None, {"x": x})[0], x @ weights["w"], atol=1e-4)
+    (tmp_path / "new").write_bytes((2 * weights["w"]).tobytes())
+    (tmp_path / "new").rename(tmp_path / "w")
+    with pytest.raises(ingot.DataError, match="w changed since it was loaded"):
+        late.run(None, {"x": x})
 
 
 @pytest.mark.parametrize("is_marked", [True, False])
