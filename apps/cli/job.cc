@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "image_files.h"
 #include "settings.h"
+#include "tasks/keywords.h"
 
 namespace ingot::cli {
 
@@ -72,19 +73,20 @@ class Job::Builder {
     return input;
   }
 
-  Offsets TakeOffsets() {
-    std::optional<std::string> name;
-    params_.Take("offsets", name);
-    if (format_ != Format::kText) return ParseOffsets(name.value_or("code_points"));
-    if (name) throw UsageError("text output shows no offsets. Add --format json or jsonl");
-    return Offsets::kBytes;
+  template <class TaskOptions>
+  TaskOptions TakeOptions() {
+    TaskOptions options;
+    if constexpr (requires { options.offsets; }) {
+      if (format_ == Format::kText) options.offsets = Offsets::kBytes;
+      if (format_ == Format::kText && params_.Has("offsets"))
+        throw UsageError("text output shows no offsets. Add --format json or jsonl");
+    }
+    TakeKeywords(params_, options);
+    return options;
   }
 
   void Embed() {
-    EmbedOptions options;
-    params_.Take("prompt_name", options.prompt_name);
-    params_.Take("dimensions", options.dimensions);
-    params_.Take("normalize", options.normalize);
+    const auto options = TakeOptions<EmbedOptions>();
     const auto embed = OnTextsOrImages(
         [model = model_, options](const auto& inputs) { return model.Embed(inputs, options); });
     job_.dimensions_ = embed({}).dimensions;
@@ -99,9 +101,9 @@ class Job::Builder {
   }
 
   void Rerank() {
-    RerankOptions options;
-    params_.Take("raw_scores", options.raw_scores);
-    params_.Take("top_k", job_.ranked_);
+    auto options = TakeOptions<RerankOptions>();
+    // Each call ranks only some rows, and the run keeps the best of all.
+    job_.ranked_ = std::exchange(options.top_k, std::nullopt);
     job_.text_.name = "document";
     job_.partner_ = TakeInput("query");
     if (job_.ranked_ == 0U) throw UsageError("top_k must be at least 1");
@@ -128,12 +130,7 @@ class Job::Builder {
   }
 
   void Classify() {
-    ClassifyOptions options;
-    params_.Take("labels", options.labels);
-    params_.Take("hypothesis_template", options.hypothesis_template);
-    params_.Take("multi_label", options.multi_label);
-    params_.Take("raw_scores", options.raw_scores);
-    params_.Take("top_k", options.top_k);
+    auto options = TakeOptions<ClassifyOptions>();
     constexpr size_t kShownOfImages = 5;  // They usually have a thousand labels.
     if (job_.takes_images() && format_ == Format::kText && !options.top_k)
       options.top_k = kShownOfImages;
@@ -149,14 +146,7 @@ class Job::Builder {
   }
 
   void Entities() {
-    std::string aggregation = "auto";
-    params_.Take("aggregation", aggregation);
-    EntityOptions options{.aggregation = ParseAggregation(aggregation), .offsets = TakeOffsets()};
-    params_.Take("stride", options.stride);
-    params_.Take("categories", options.categories);
-    std::optional<std::string> calibration;
-    params_.Take("calibration", calibration);
-    options.calibration = calibration;
+    const auto options = TakeOptions<EntityOptions>();
     job_.call_ = [model = model_, options](Rows rows) {
       auto results = model.Entities(TextsOf(rows), options);
       for (size_t i = 0; i < rows.size(); ++i) rows[i]->result = std::move(results[i]);
@@ -164,10 +154,7 @@ class Job::Builder {
   }
 
   void Answer() {
-    AnswerOptions options{.offsets = TakeOffsets()};
-    params_.Take("max_answer_length", options.max_answer_length);
-    params_.Take("allow_no_answer", options.allow_no_answer);
-    params_.Take("stride", options.stride);
+    const auto options = TakeOptions<AnswerOptions>();
     job_.partner_ = TakeInput("question");
     job_.text_ = TakeInput("context");
     if (job_.text_.value && !job_.partner_->value) std::swap(job_.text_, *job_.partner_);
@@ -182,8 +169,7 @@ class Job::Builder {
   }
 
   void FillMask() {
-    FillMaskOptions options;
-    params_.Take("top_k", options.top_k);
+    const auto options = TakeOptions<FillMaskOptions>();
     job_.call_ = [model = model_, options](Rows rows) {
       std::vector<FilledMasks> results = model.FillMask(TextsOf(rows), options);
       for (size_t i = 0; i < rows.size(); ++i) {
