@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/sizes.h"
 #include "graph/tensors.h"
 #include "kernels/block_weights.h"
 #include "ops/experts.h"

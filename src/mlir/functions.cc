@@ -4,7 +4,6 @@
 #include <onnx/shape_inference/attribute_binder.h>
 #include <onnx/shape_inference/implementation.h>
 
-#include "base/error.h"
 #include "onnx/document.h"
 #include "onnx/writer.h"
 

@@ -5,11 +5,10 @@
 #include <utility>
 
 #include "base/error.h"
+#include "onnx/document.h"
 
 namespace ingot {
 namespace {
-
-std::string_view Canonical(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
 
 // The rules for ONNX Runtime's operators add and multiply these, which are all sizes or choices.
 void RequireSmallIntegers(const Node& node) {
@@ -25,11 +24,11 @@ void RequireSmallIntegers(const Node& node) {
 }  // namespace
 
 std::string QualifiedType(std::string_view domain, std::string_view type) {
-  return Canonical(domain).empty() ? std::string(type) : fmt::format("{}.{}", domain, type);
+  return CanonicalDomain(domain).empty() ? std::string(type) : fmt::format("{}.{}", domain, type);
 }
 
 Importer::Importer(const Opsets& opsets) {
-  for (const auto& [domain, version] : opsets) opsets_.emplace(Canonical(domain), version);
+  for (const auto& [domain, version] : opsets) opsets_.emplace(CanonicalDomain(domain), version);
   const auto standard = opsets_.find("");
   if (standard != opsets_.end() &&
       (standard->second < kOldestOpset || standard->second > kNewestOpset)) {
@@ -122,8 +121,8 @@ void Importer::AddNode(NamedNode named) {
   At(node.Label(), [&] {
     if (node.type.starts_with("ingot.")) throw DataError("this domain is ingot's own");
     if (named.domain == "com.microsoft") RequireSmallIntegers(node);
-    const auto opset = opsets_.find(Canonical(named.domain));
-    if (opset == opsets_.end() && Canonical(named.domain).empty())
+    const auto opset = opsets_.find(CanonicalDomain(named.domain));
+    if (opset == opsets_.end() && CanonicalDomain(named.domain).empty())
       throw DataError("the model names no opset for ONNX's own operators");
     node.opset = opset == opsets_.end() ? 1 : static_cast<int>(opset->second);
     for (const std::string& name : named.inputs) node.inputs.push_back(Lookup(name));

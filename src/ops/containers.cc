@@ -2,7 +2,6 @@
 
 #include "ops/containers.h"
 
-#include "base/sizes.h"
 #include "graph/tensors.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/sizes.h"
 #include "graph/convert_one.h"
 #include "graph/tensors.h"
 #include "ops/registry.h"

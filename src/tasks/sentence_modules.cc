@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "graph/tensors.h"
 #include "tasks/text_graph.h"
 
 namespace ingot {

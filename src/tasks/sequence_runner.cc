@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/sizes.h"
 #include "tasks/text_graph.h"
 
 namespace ingot {

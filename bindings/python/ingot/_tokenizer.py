@@ -4,6 +4,7 @@ import os
 
 from ingot import _core
 from ingot._errors import at_least
+from ingot._model import _name_of
 
 
 class Tokenizer:
@@ -13,8 +14,7 @@ class Tokenizer:
     """
 
     def __init__(self, name: str | os.PathLike[str], revision: str | None = None) -> None:
-        # A path object is never a hub name.
-        name = name if isinstance(name, str) else os.path.abspath(name)
+        name = _name_of(name)
         self._native = _core.load_tokenizer(name, revision or "")
         self._source = (os.path.abspath(name) if os.path.isdir(name) else name, revision)
 
