@@ -29,6 +29,7 @@ add_dependencies(plugin_tests ingot_onnxruntime)
 target_include_directories(plugin_tests SYSTEM PRIVATE ${ORT_HEADERS})
 target_compile_definitions(plugin_tests PRIVATE PLUGIN="$<TARGET_FILE:ingot_onnxruntime>")
 target_link_libraries(plugin_tests PRIVATE ${ONNXRUNTIME} ${CMAKE_DL_LIBS} GTest::gtest_main)
+target_compile_options(plugin_tests PRIVATE $<$<CXX_COMPILER_ID:Clang>:-w>)
 target_link_options(plugin_tests PRIVATE ${SANITIZER_RUNTIME})
 add_test(NAME plugin COMMAND plugin_tests)
 
