@@ -7,6 +7,7 @@
 
 #include "base/environment.h"
 #include "base/file_writer.h"
+#include "base/json_text.h"
 #include "json_results.h"
 #include "text/characters.h"
 
@@ -29,7 +30,7 @@ void WriteToPerson(std::string_view text) { std::fwrite(text.data(), 1, text.siz
 
 std::string Inert(std::string_view text) {
   // A path or an argument need not be UTF-8.
-  const std::string valid = Json::parse(JsonText(text));
+  const std::string valid = ValidUtf8(text);
   std::string inert;
   for (size_t at = 0; at < valid.size();) {
     const size_t start = at;

@@ -1,5 +1,5 @@
+#include "base/json_text.h"
 #include "commands.h"
-#include "json_results.h"
 
 namespace ingot::cli {
 
@@ -14,7 +14,7 @@ void DownloadCommand(const Options& options, Console& console) {
                        {"model", ParseJson(result.model.ToJson())},
                        {"folder", result.folder.string()},
                        {"files", result.files}};
-  console.Print(report.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+  console.Print(Dump(report) + '\n');
 }
 
 }  // namespace ingot::cli

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/json.h"
+#include "base/json_text.h"
 #include "commands.h"
 #include "toolchain/commands.h"
 
@@ -102,7 +103,7 @@ void ExportCommand(const Options& options, Console& console) {
                        {"opset", result.opset},
                        {"files", files},
                        {"notes", result.notes}};
-  console.Print(report.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+  console.Print(Dump(report) + '\n');
 }
 
 }  // namespace ingot::cli

@@ -1,48 +1,36 @@
 #include "json_results.h"
 
-#include <fmt/compile.h>
-
+#include "base/json_text.h"
 #include "base/write_failure.h"
 
 namespace ingot::cli {
 namespace {
 
-// Written by hand, because a Json would hold each float as a double and print twice the digits.
 std::string JsonOf(const ScoredLabel& label) {
-  return fmt::format(R"({{"label":{},"score":{}{}}})", JsonText(label.label), label.score,
-                     label.head.empty() ? "" : R"(,"head":)" + JsonText(label.head));
+  return fmt::format(R"({{"label":{},"score":{}{}}})", Quoted(label.label), label.score,
+                     label.head.empty() ? "" : R"(,"head":)" + Quoted(label.head));
 }
 
 std::string JsonOf(const Entity& entity) {
   return fmt::format(R"({{"label":{},"start":{},"end":{},"text":{},"score":{}}})",
-                     JsonText(entity.label), entity.start, entity.end, JsonText(entity.text),
+                     Quoted(entity.label), entity.start, entity.end, Quoted(entity.text),
                      entity.score);
 }
 
 std::string JsonOf(const ScoredToken& token) {
-  return fmt::format(R"({{"token":{},"id":{},"score":{}}})", JsonText(token.token), token.id,
+  return fmt::format(R"({{"token":{},"id":{},"score":{}}})", Quoted(token.token), token.id,
                      token.score);
 }
 
 template <class T>
 std::string JsonOf(const std::vector<T>& items) {
-  std::string json = "[";
-  for (const T& item : items) {
-    if (json.size() > 1) json += ',';
-    if constexpr (std::is_same_v<T, float>) {
-      std::array<char, 32> digits;
-      json.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), item));
-    } else {
-      json += JsonOf(item);
-    }
-  }
-  return json += ']';
+  return List(items, [](const T& item) { return JsonOf(item); });
 }
 
 struct Members {
   std::string operator()(std::monostate) const { return ""; }
   std::string operator()(const std::vector<float>& vector) const {
-    return R"("embedding":)" + JsonOf(vector);
+    return R"("embedding":)" + Numbers(vector);
   }
   std::string operator()(Relevance relevance) const {
     return fmt::format(R"("index":{},"score":{})", index, relevance.score);
@@ -55,7 +43,7 @@ struct Members {
   }
   std::string operator()(const AnswerSpan& span) const {
     return fmt::format(R"("answer":{{"answer":{},"start":{},"end":{},"score":{}}})",
-                       JsonText(span.answer), span.start, span.end, span.score);
+                       Quoted(span.answer), span.start, span.end, span.score);
   }
   std::string operator()(const std::vector<std::vector<ScoredToken>>& masks) const {
     return R"("masks":)" + JsonOf(masks);
@@ -66,15 +54,11 @@ struct Members {
 
 }  // namespace
 
-std::string JsonText(std::string_view text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 std::string JsonOf(const Row& row) {
   std::string json = "{";
   for (const Field& field : row.kept) {
-    json += fmt::format("{}:{},", JsonText(field.name),
-                        field.is_text ? JsonText(field.value) : field.value);
+    json += fmt::format("{}:{},", Quoted(field.name),
+                        field.is_text ? Quoted(field.value) : field.value);
   }
   json += row.error ? R"("error":)" + JsonOf(Located(row.place, *row.error))
                     : std::visit(Members{row.index}, row.result);
@@ -82,14 +66,14 @@ std::string JsonOf(const Row& row) {
 }
 
 std::string JsonOf(const Error& error) {
-  std::string json = R"({"message":)" + JsonText(error.what());
+  std::string json = R"({"message":)" + Quoted(error.what());
   if (error.kind() == ErrorKind::kWrite) {
-    json += fmt::format(R"(,"path":{},"errno":{},"disk_full":{})", JsonText(error.path()),
+    json += fmt::format(R"(,"path":{},"errno":{},"disk_full":{})", Quoted(error.path()),
                         error.os_error(), error.disk_full());
   }
   if (const auto* failure = dynamic_cast<const WriteFailure*>(&error)) {
-    json += R"(,"operation":)" + JsonText(failure->operation);
-    if (!failure->stage.empty()) json += R"(,"stage":)" + JsonText(failure->stage);
+    json += R"(,"operation":)" + Quoted(failure->operation);
+    if (!failure->stage.empty()) json += R"(,"stage":)" + Quoted(failure->stage);
     if (failure->bytes_needed) json += fmt::format(R"(,"bytes_needed":{})", *failure->bytes_needed);
     if (failure->bytes_free) json += fmt::format(R"(,"bytes_free":{})", *failure->bytes_free);
   }

@@ -1,5 +1,7 @@
 #include "layout.h"
 
+#include <fmt/format.h>
+
 #include "json_results.h"
 
 namespace ingot::cli {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "json_results.h"
+#include "base/json_text.h"
 #include "layout.h"
 #include "tables/numpy_files.h"
 #include "text/characters.h"
@@ -62,8 +62,7 @@ class Npz : public Layout {
       }
     }
     if (row.error) values["texts"]["error"] = Located(row.place, *row.error).what();
-    return VectorBytes(row, dimensions_) +
-           values.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+    return VectorBytes(row, dimensions_) + Dump(values) + '\n';
   }
 
   size_t RowSize(std::string_view bytes) const override {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/json.h"
+#include "base/json_text.h"
 #include "destination.h"
 #include "text/code_points.h"
 
@@ -110,8 +111,7 @@ class Report : public RedactOutput {
     if (options_.includes_text) result["text"] = whole.original;
     result["detected_spans"] = std::move(spans);
     result["redacted_text"] = whole.redacted;
-    out_.Write((std::exchange(is_first_, false) ? "\n" : ",\n") +
-               result.dump(-1, ' ', false, Json::error_handler_t::replace));
+    out_.Write((std::exchange(is_first_, false) ? "\n" : ",\n") + Dump(result));
   }
 
   const Options& options_;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/json_text.h"
 #include "commands.h"
-#include "json_results.h"
 #include "output.h"
 #include "progress.h"
 #include "row_source.h"
@@ -152,7 +152,7 @@ void RunCommand(const Options& options, Console& console) {
   std::fputs(model.ProfileTable().c_str(), stderr);
   if (options.format == Format::kJson && format >= Format::kNpy) {
     console.Print(fmt::format("{{\"schema_version\":1,\"model\":{},\"output\":{},\"rows\":{}}}\n",
-                              model.info().ToJson(), JsonText(options.output), output.rows()));
+                              model.info().ToJson(), Quoted(options.output), output.rows()));
   }
 }
 

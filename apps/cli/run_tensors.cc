@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "base/json.h"
+#include "base/json_text.h"
 #include "commands.h"
 #include "graph/operand.h"
 #include "graph/tensors.h"
@@ -69,10 +70,6 @@ Json ElementsOf(const Tensor& tensor, size_t most) {
     }
   }
   return elements;
-}
-
-std::string Dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace

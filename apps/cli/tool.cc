@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/json_text.h"
+#include "text/characters.h"
 #include "tools.h"
 
 namespace ingot::cli {
@@ -10,10 +12,6 @@ namespace {
 
 using toolchain::Cell;
 using toolchain::Table;
-
-size_t Width(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
 
 // Numbers are set to the right, and so are the names of their columns.
 std::string TextOf(const Table& table, bool is_whole, bool has_color) {
@@ -26,13 +24,14 @@ std::string TextOf(const Table& table, bool is_whole, bool has_color) {
   }
   std::vector<size_t> widths(lines[0].size());
   for (const auto& line : lines) {
-    for (size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], Width(line[i]));
+    for (size_t i = 0; i < line.size(); ++i)
+      widths[i] = std::max(widths[i], CountCharacters(line[i]));
   }
   std::string text =
       has_color ? "\x1b[1m" + Inert(table.title) + "\x1b[0m\n" : Inert(table.title) + '\n';
   for (const auto& line : lines) {
     for (size_t i = 0; i < line.size(); ++i) {
-      const std::string gap(widths[i] - Width(line[i]), ' ');
+      const std::string gap(widths[i] - CountCharacters(line[i]), ' ');
       text += "  " + (table.rows[0][i].amount ? gap + line[i] : line[i] + gap);
     }
     text.erase(text.find_last_not_of(' ') + 1) += '\n';
@@ -53,7 +52,7 @@ void ToolCommand(const Options& options, Console& console) {
     Json object = {{"schema_version", 1}};
     object.update(report.data);
     if (report.failure) object["error"] = {{"message", *report.failure}};
-    console.Print(object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+    console.Print(Dump(object) + '\n');
   } else if (report.tables.empty()) {
     console.Print(toolchain::Pretty(report.data));
   } else {

@@ -120,6 +120,8 @@ std::vector<fs::path> DataFilesOf(const fs::path& path) {
 std::vector<fs::path> SaveOnnx(const OnnxDocument& document, const fs::path& path,
                                size_t external_from) {
   onnx::ModelProto model = document.proto();
+  model.set_producer_name("ingot");
+  model.set_producer_version(INGOT_VERSION);
   std::vector<Weight> weights = TakeWeights(document, model);
   const bool is_external = !weights.empty() && TotalSize(weights) >= external_from;
   const fs::path data =
@@ -144,11 +146,6 @@ std::vector<fs::path> SaveOnnx(const OnnxDocument& document, const fs::path& pat
     if (old != data) fs::remove(old, ignored);
   }
   return is_external ? std::vector{path, data} : std::vector{path};
-}
-
-std::string SerializeOnnx(const OnnxDocument& document) {
-  onnx::ModelProto model = document.proto();
-  return Serialized(model, TakeWeights(document, model));
 }
 
 }  // namespace ingot

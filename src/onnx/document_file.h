@@ -8,16 +8,11 @@
 
 namespace ingot {
 
-inline constexpr size_t kUsualExternalDataFrom = size_t{100} << 20;
-
 // With `external_from` bytes of weights or more, large tensors go to one file beside the model,
 // "<model file>.<content hash>.data". Equal documents give equal bytes, and a failure leaves the
-// old files as they were. Returns the files, the model first.
+// old files as they were. Marks the model as ingot's, and returns the files, the model first.
 std::vector<std::filesystem::path> SaveOnnx(const OnnxDocument& document,
                                             const std::filesystem::path& path,
-                                            size_t external_from = kUsualExternalDataFrom);
-
-// One message, with all data inside it. Refuses a model that protobuf cannot hold.
-std::string SerializeOnnx(const OnnxDocument& document);
+                                            size_t external_from);
 
 }  // namespace ingot

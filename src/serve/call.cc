@@ -3,7 +3,7 @@
 #include <absl/strings/escaping.h>
 #include <unistd.h>
 
-#include "serve/json_text.h"
+#include "base/json_text.h"
 #include "serve/metrics.h"
 
 namespace ingot::serve {

@@ -2,8 +2,8 @@
 
 #include <absl/strings/str_split.h>
 
+#include "base/json_text.h"
 #include "serve/inputs.h"
-#include "serve/json_text.h"
 #include "serve/operations.h"
 #include "serve/results.h"
 #include "serve/routes.h"

@@ -2,7 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
-#include "serve/json_text.h"
+#include "base/json_text.h"
 
 namespace ingot::serve {
 namespace {

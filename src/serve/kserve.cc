@@ -1,8 +1,8 @@
 // KServe v2, the Open Inference Protocol, with Triton's binary tensors. An ONNX file has its own
 // inputs and outputs; a model that embeds or classifies text takes strings.
 
+#include "base/json_text.h"
 #include "serve/inputs.h"
-#include "serve/json_text.h"
 #include "serve/operations.h"
 #include "serve/routes.h"
 #include "serve/tensor_codec.h"

@@ -1,7 +1,7 @@
 #include <absl/strings/escaping.h>
 
+#include "base/json_text.h"
 #include "serve/inputs.h"
-#include "serve/json_text.h"
 #include "serve/operations.h"
 #include "serve/routes.h"
 

@@ -1,7 +1,7 @@
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
-#include "serve/json_text.h"
+#include "base/json_text.h"
 #include "serve/routes.h"
 
 namespace ingot::serve {

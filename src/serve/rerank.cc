@@ -4,8 +4,8 @@
 
 #include <set>
 
+#include "base/json_text.h"
 #include "serve/inputs.h"
-#include "serve/json_text.h"
 #include "serve/operations.h"
 #include "serve/routes.h"
 

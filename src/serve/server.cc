@@ -10,6 +10,7 @@
 #include "serve/results.h"
 #include "serve/routes.h"
 #include "serve/scheduler.h"
+#include "text/characters.h"
 
 namespace ingot::serve {
 namespace {
@@ -94,10 +95,8 @@ void AddMeasures(const Job& job, Headers& headers) {
     headers.emplace_back(name, std::to_string(std::llround(number)));
   };
   size_t characters = 0;
-  const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
   for (const Item& item : job.items) {
-    characters += std::ranges::count_if(item.text, starts_character) +
-                  std::ranges::count_if(item.second, starts_character);
+    characters += CountCharacters(item.text) + CountCharacters(item.second);
   }
   const Timings& timings = job.timings;
   headers.emplace_back("x-compute-type", "cpu");

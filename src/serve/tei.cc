@@ -3,8 +3,8 @@
 #include <numeric>
 #include <ranges>
 
+#include "base/json_text.h"
 #include "serve/inputs.h"
-#include "serve/json_text.h"
 #include "serve/operations.h"
 #include "serve/routes.h"
 #include "tasks/engine.h"

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <ranges>
 
-#include "serve/json_text.h"
+#include "base/json_text.h"
 
 namespace ingot::serve {
 namespace {

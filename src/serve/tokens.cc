@@ -2,8 +2,8 @@
 
 #include <ranges>
 
+#include "base/json_text.h"
 #include "serve/inputs.h"
-#include "serve/json_text.h"
 #include "serve/routes.h"
 #include "tasks/engine.h"
 

@@ -19,7 +19,6 @@ InputStream::InputStream(const std::string& path)
   struct stat status{};
   if (!file_ || fstat(file_.get(), &status) != 0) throw ReadError(name_, errno);
   if (S_ISDIR(status.st_mode)) throw ReadError(name_, EISDIR);
-  if (S_ISREG(status.st_mode)) size_ = status.st_size;
 }
 
 void InputStream::Consume(size_t bytes) {

@@ -17,8 +17,6 @@ class InputStream {
 
   // For messages.
   const std::string& name() const { return name_; }
-  // Only of a regular file.
-  std::optional<uint64_t> size() const { return size_; }
   uint64_t consumed() const { return consumed_; }
 
   // Valid until the next Fill().
@@ -35,7 +33,6 @@ class InputStream {
 
   std::string name_;
   Descriptor file_;
-  std::optional<uint64_t> size_;
   std::string buffer_;
   size_t start_ = 0;
   uint64_t consumed_ = 0;

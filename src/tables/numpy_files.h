@@ -16,7 +16,8 @@ inline constexpr size_t kNpyHeaderSize = 128;
 // What precedes the elements in a .npy file. `type` is NumPy's, such as "<f4".
 std::string NpyHeader(std::string_view type, std::span<const uint64_t> shape);
 
-// Writes an .npz file, an array at a time, without holding any.
+// Writes an .npz file, an array at a time, without holding any. libzip would pull its data, and
+// write around FileWriter.
 class NpzWriter {
  public:
   explicit NpzWriter(const std::filesystem::path& path) : file_(path) {}

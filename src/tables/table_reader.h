@@ -56,7 +56,6 @@ class TableReader {
 
   const InputStream& input() const { return input_; }
   // Known once a record was read.
-  TableFormat format() const { return *format_; }
   bool is_json() const {
     return format_ == TableFormat::kJsonLines || format_ == TableFormat::kJson;
   }

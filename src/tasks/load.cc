@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/json_text.h"
 #include "compile/cache.h"
 #include "kernels/isa.h"
 #include "tasks/precompiled.h"
@@ -138,18 +139,17 @@ ModelInfo InfoOf(const std::string& name, const LoadOptions& options, const Mode
 }
 
 std::string ModelInfo::ToJson() const {
-  return Json{{"name", name},
-              {"revision", revision ? Json(*revision) : Json()},
-              {"task", task},
-              {"runtime", runtime},
-              {"fallback", fallback ? Json(*fallback) : Json()},
-              {"compute", Name(compute)},
-              {"isa", isa},
-              {"threads", threads},
-              {"max_tokens", max_tokens},
-              {"identity", std::map(identity.begin(), identity.end())},
-              {"notes", notes}}
-      .dump(-1, ' ', false, Json::error_handler_t::replace);
+  return Dump({{"name", name},
+               {"revision", revision ? Json(*revision) : Json()},
+               {"task", task},
+               {"runtime", runtime},
+               {"fallback", fallback ? Json(*fallback) : Json()},
+               {"compute", Name(compute)},
+               {"isa", isa},
+               {"threads", threads},
+               {"max_tokens", max_tokens},
+               {"identity", std::map(identity.begin(), identity.end())},
+               {"notes", notes}});
 }
 
 }  // namespace ingot

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/json_text.h"
 #include "ops/operator.h"
 #include "tasks/sentence_modules.h"
 
@@ -87,7 +88,7 @@ Error NeedsDecodeBlock(const Graph& graph, const Artifact& artifact) {
   return DataError(
       "{}. Add this to the runtime {:?} in artifact_manifest.json, with each head's labels and its "
       "activation (softmax, sigmoid or none): \"decode\": {}",
-      cause, artifact.runtime, heads.dump(-1, ' ', false, Json::error_handler_t::replace));
+      cause, artifact.runtime, Dump(heads));
 }
 
 Graph::Port Embedding(const Description& model, Graph& graph, Recipe& recipe) {

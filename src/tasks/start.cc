@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "compile/graph_file.h"
+#include "graph/tensors.h"
 #include "models/image_families.h"
+#include "onnx/quantised_types.h"
 #include "onnx/reader.h"
 #include "tasks/engine.h"
 #include "tasks/image_graph.h"
@@ -18,16 +20,10 @@ namespace ingot {
 namespace {
 
 bool HasReducedPrecision(const Graph& graph) {
-  const auto is_quantised = [](const Node& node) {
-    return std::ranges::any_of(
-        std::array{"uantize", "QLinear", "Integer", "NBits", "Bnb4"},
-        [&](const char* mark) { return node.type.find(mark) != std::string::npos; });
-  };
   const auto is_half = [](const Value& value) {
-    return value.is_constant() && value.rank() > 1 &&
-           (value.dtype == DType::kFloat16 || value.dtype == DType::kBFloat16);
+    return value.is_constant() && value.rank() > 1 && IsHalf(value.dtype);
   };
-  return std::ranges::any_of(graph.nodes, is_quantised) ||
+  return std::ranges::any_of(graph.nodes, IsQuantisedType, &Node::type) ||
          std::ranges::any_of(graph.values, is_half);
 }
 

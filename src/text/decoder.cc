@@ -4,15 +4,12 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
+#include "base/json_text.h"
 #include "text/byte_alphabet.h"
 #include "text/component.h"
 
 namespace ingot {
 namespace {
-
-std::string Repaired(const std::string& bytes) {
-  return Json::parse(Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace));
-}
 
 std::string Replaced(const std::string& token, std::string_view pattern, std::string_view content) {
   // Otherwise each of several could multiply a text's length.
@@ -55,7 +52,7 @@ std::vector<std::string> JoinBytes(const std::vector<std::string>& tokens) {
     joined.back() += is_byte ? byte : token;
     follows_byte = is_byte;
   }
-  for (std::string& token : joined) token = Repaired(token);
+  for (std::string& token : joined) token = ValidUtf8(token);
   return joined;
 }
 
@@ -80,7 +77,7 @@ std::vector<std::string> Apply(const Json& decoder, std::vector<std::string> tok
   for (size_t i = 0; i < tokens.size(); ++i) {
     tokens[i] = ApplyToOne(decoder, type, tokens[i], i == 0);
   }
-  if (type == "ByteLevel") return {Repaired(absl::StrJoin(tokens, ""))};
+  if (type == "ByteLevel") return {ValidUtf8(absl::StrJoin(tokens, ""))};
   return tokens;
 }
 

@@ -7,6 +7,7 @@
 
 #include "graph/tensors.h"
 #include "toolchain/difference.h"
+#include "toolchain/exact_plan.h"
 
 namespace ingot::toolchain {
 namespace {

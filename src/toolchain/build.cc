@@ -9,15 +9,17 @@
 #include "toolchain/calibration.h"
 #include "toolchain/commands.h"
 #include "toolchain/config.h"
+#include "toolchain/digests.h"
 #include "toolchain/measurements.h"
 #include "toolchain/outputs.h"
+#include "toolchain/stage_cache.h"
 #include "toolchain/stages.h"
+#include "toolchain/task_manifest.h"
 
 namespace ingot::toolchain {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr const char* kModelFile = "model.onnx";
 constexpr const char* kConfigFile = "build_config.json";
 constexpr const char* kRangesFile = "calibration.json";
 // An intermediate's weights always lie in a file of their own, which the next stage maps.
@@ -68,18 +70,19 @@ class Builder {
       const fs::path file = source_.files().Get(name);
       inputs_.push_back(file);
       context_[name] = Fingerprint({file});
-      RequireReplaceable(name, MappedFile::Open(file)->text());
+      folder_.RequireReplaceable(name, MappedFile::Open(file)->text());
     }
     context_["loader"] = config_["loader"];
-    RequireApart(weights_, folder_.path() / kModelFile);
-    if (!IsOurs(folder_.path() / kModelFile)) RequireOwned(kModelFile);
-    RequireOwned(kBuildManifest);
+    RequireApart(weights_, folder_.path() / kBuiltModel);
+    if (!IsOurs(folder_.path() / kBuiltModel)) folder_.RequireOwned(kBuiltModel);
+    folder_.RequireOwned(kBuildManifest);
     // Edits to the last build's config live on in the one that is resolved from it.
     if (std::error_code ignored;
         !folder_.Lists(kConfigFile) ||
         !fs::equivalent(request_.config_file, folder_.path() / kConfigFile, ignored))
-      RequireReplaceable(kConfigFile, Pretty(config_));
-    if (!TaskManifest().is_null()) RequireReplaceable(kManifest, Pretty(TaskManifest()));
+      folder_.RequireReplaceable(kConfigFile, Pretty(config_));
+    if (!TaskManifest(source_).is_null())
+      folder_.RequireReplaceable(kManifest, Pretty(TaskManifest(source_)));
     for (const char* name :
          {"model.safetensors", "model.safetensors.index.json", "onnx/model.onnx"}) {
       if (std::error_code ignored; !fs::exists(folder_.path() / name, ignored)) continue;
@@ -91,37 +94,20 @@ class Builder {
       Paths inputs = QuantizeInputs(source_, config_);
       inputs.push_back(request_.config_file);
       std::ranges::copy(inputs_, std::back_inserter(inputs));
-      RequireWritableBeside(*saved, folder_.path() / kModelFile, inputs, request_.overwrite);
+      RequireWritableBeside(*saved, folder_.path() / kBuiltModel, inputs, request_.overwrite);
     }
   }
 
   // A file that another model left in the folder would change how this one loads.
   void RequireNoStrangers() const {
     for (const std::string& name : source_.files().absent()) {
-      const bool is_written = name == kModelFile || name == kBuildManifest ||
-                              (name == kManifest && !TaskManifest().is_null());
+      const bool is_written = name == kBuiltModel || name == kBuildManifest ||
+                              (name == kManifest && !TaskManifest(source_).is_null());
       std::error_code ignored;
       if (is_written || folder_.Owns(name) || !fs::exists(folder_.path() / name, ignored)) continue;
       throw UsageError("{} is not a file of this model. Choose another folder",
                        (folder_.path() / name).string());
     }
-  }
-
-  void RequireOwned(const std::string& name) const {
-    if (std::error_code ignored;
-        request_.overwrite || folder_.Owns(name) || !fs::exists(folder_.path() / name, ignored))
-      return;
-    throw UsageError(
-        "{} {}. Give --overwrite to replace it", (folder_.path() / name).string(),
-        folder_.Lists(name) ? "was changed after its build" : "exists, and no build wrote it");
-  }
-
-  // A build that was killed before its manifest may have left the same bytes.
-  void RequireReplaceable(const std::string& name, std::string_view bytes) const {
-    const fs::path target = folder_.path() / name;
-    std::error_code ignored;
-    if (fs::is_regular_file(target, ignored) && MappedFile::Open(target)->text() == bytes) return;
-    RequireOwned(name);
   }
 
   void RequireRoom() const {
@@ -232,27 +218,6 @@ class Builder {
     stored_precision_ = config_["precision"];
   }
 
-  // What a load could not tell from the copied files alone; null if there is nothing.
-  Json TaskManifest() const {
-    const Artifact& artifact = source_.artifact();
-    const std::optional<Task> task = source_.task();
-    const Task usual = source_.description().OwnTask().value_or(Task::kEmbed);
-    if (!task || (task == usual && artifact.heads.empty() && !artifact.tokenizer_folder &&
-                  !artifact.most_tokens))
-      return nullptr;
-    Json entry = {
-        {"model", kModelFile}, {"pipeline_task", Name(*task)}, {"output_names", artifact.outputs}};
-    if (artifact.tokenizer_folder) entry["tokenizer_dir"] = *artifact.tokenizer_folder;
-    if (artifact.most_tokens) entry["tokenizer_kwargs"] = {{"max_length", *artifact.most_tokens}};
-    for (const DeclaredHead& head : artifact.heads) {
-      entry["decode"].push_back({{"output", head.output},
-                                 {"activation", head.activation},
-                                 {"labels", head.labels},
-                                 {"threshold", head.threshold ? Json(*head.threshold) : Json()}});
-    }
-    return {{"runtimes", {{"onnx", entry}}}};
-  }
-
   // Returns the names of the new files: the model after its data, so that it is never without it.
   std::vector<std::string> Gather() {
     const fs::path staging = folder_.staging();
@@ -262,10 +227,10 @@ class Builder {
     };
     for (const std::string& name : source_.Companions())
       write(name, MappedFile::Open(source_.files().Get(name))->bytes());
-    if (const Json manifest = TaskManifest(); !manifest.is_null())
+    if (const Json manifest = TaskManifest(source_); !manifest.is_null())
       write(kManifest, AsBytes(Pretty(manifest)));
     write(kConfigFile, AsBytes(Pretty(config_)));
-    const Paths files = current_.CopyTo(staging / kModelFile, config_["external_data_from"]);
+    const Paths files = current_.CopyTo(staging / kBuiltModel, config_["external_data_from"]);
     for (auto file = files.rbegin(); file != files.rend(); ++file)
       names.push_back(file->filename());
     if (std::error_code ignored; request_.no_cache) fs::remove_all(folder_.scratch(), ignored);
@@ -371,11 +336,11 @@ Report Build(const Request& request) {
   if (!config["compile"].is_null()) source.RequireTask();
   request.notify(fmt::format("{}, at {} to {}", source.Summary(), TextOf(config["precision"]),
                              request.output.string()));
-  BuildFolder folder(request.output);
+  BuildFolder folder(request.output, request.overwrite);
   Report report = Builder(request, config, source, folder).Run();
   if (request.page.empty()) return report;
   request.notify("Measuring for the report");
-  std::ranges::move(SideBySide(source, OnnxFile{request.output / kModelFile}.Read(), config),
+  std::ranges::move(SideBySide(source, OnnxFile{request.output / kBuiltModel}.Read(), config),
                     std::back_inserter(report.tables));
   return report;
 }

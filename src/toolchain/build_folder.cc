@@ -11,13 +11,15 @@
 #include "base/write_failure.h"
 #include "tasks/precompiled.h"
 #include "toolchain/config.h"
+#include "toolchain/digests.h"
 #include "toolchain/source.h"
 
 namespace ingot::toolchain {
 namespace fs = std::filesystem;
 
-BuildFolder::BuildFolder(const fs::path& path)
+BuildFolder::BuildFolder(const fs::path& path, bool overwrites)
     : path_(path),
+      overwrites_(overwrites),
       work_(path / ".ingot-build"),
       is_new_(access(path.c_str(), F_OK) != 0),
       lock_(path, FolderLock::Mode::kSole) {
@@ -55,6 +57,20 @@ bool BuildFolder::Owns(const std::string& name) const {
   if (!fs::is_regular_file(path_ / name, ignored) || fs::is_empty(path_ / name, ignored))
     return true;
   return std::ranges::count(manifest_["files"], Listing(path_, name)) > 0;
+}
+
+void BuildFolder::RequireOwned(const std::string& name) const {
+  if (std::error_code ignored; overwrites_ || Owns(name) || !fs::exists(path_ / name, ignored))
+    return;
+  throw UsageError("{} {}. Give --overwrite to replace it", (path_ / name).string(),
+                   Lists(name) ? "was changed after its build" : "exists, and no build wrote it");
+}
+
+void BuildFolder::RequireReplaceable(const std::string& name, std::string_view bytes) const {
+  const fs::path target = path_ / name;
+  std::error_code ignored;
+  if (fs::is_regular_file(target, ignored) && MappedFile::Open(target)->text() == bytes) return;
+  RequireOwned(name);
 }
 
 bool BuildFolder::IsIntact() const {

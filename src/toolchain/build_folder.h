@@ -4,15 +4,19 @@
 #include <string>
 #include <vector>
 
-#include "toolchain/stage_cache.h"
+#include "base/json.h"
+#include "toolchain/folder_lock.h"
 
 namespace ingot::toolchain {
+
+inline constexpr const char* kBuiltModel = "model.onnx";
 
 // The output of a build, held against other builds. New files are gathered in a folder inside it,
 // and take the place of the old ones all together or not at all.
 class BuildFolder {
  public:
-  explicit BuildFolder(const std::filesystem::path& path);
+  // With `overwrites`, a build may also replace files that it does not own.
+  BuildFolder(const std::filesystem::path& path, bool overwrites);
   BuildFolder(const BuildFolder&) = delete;
   BuildFolder& operator=(const BuildFolder&) = delete;
   ~BuildFolder();
@@ -27,6 +31,10 @@ class BuildFolder {
   bool Lists(const std::string& name) const;
   // Whether it is listed, and holds nothing that the user has put there since.
   bool Owns(const std::string& name) const;
+  // Refuses a file that is there and may not be replaced.
+  void RequireOwned(const std::string& name) const;
+  // The same, unless it holds `bytes`: a build that was killed before its manifest may leave that.
+  void RequireReplaceable(const std::string& name, std::string_view bytes) const;
   // Whether each file that the manifest lists is as it says.
   bool IsIntact() const;
 
@@ -37,6 +45,7 @@ class BuildFolder {
 
  private:
   std::filesystem::path path_;
+  bool overwrites_;
   std::filesystem::path work_;
   bool is_new_;
   FolderLock lock_;

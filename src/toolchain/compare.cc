@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
-#include "graph/tensors.h"
 #include "toolchain/commands.h"
 #include "toolchain/config.h"
 #include "toolchain/difference.h"
+#include "toolchain/exact_plan.h"
 #include "toolchain/source.h"
 
 namespace ingot::toolchain {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "graph/tensors.h"
+#include "toolchain/exact_plan.h"
 
 namespace ingot::toolchain {
 namespace {

@@ -47,8 +47,6 @@ Exported ExportEdited(const std::string& model, const fs::path& output,
     const auto notes = At(model, [&] { return mlir::WriteModule(document, output, options.mlir); });
     report.notes.insert(report.notes.end(), notes.begin(), notes.end());
   } else {
-    document.proto().set_producer_name("ingot");
-    document.proto().set_producer_version(INGOT_VERSION);
     report.files = SaveOnnx(document, output, options.external_data_from);
   }
   return report;

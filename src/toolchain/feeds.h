@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/json.h"
+#include "base/threads.h"
 #include "onnx/reader.h"
-#include "runtime/plan.h"
 
 namespace ingot::toolchain {
 
@@ -53,11 +53,5 @@ Feeds FileFeeds(Source& source, const OnnxModel& model, const Json& settings,
 
 // The files whose contents decide what FileFeeds() gives.
 std::vector<std::filesystem::path> DataFiles(Source& source, const Json& settings);
-
-// Gives each random node a seed, so that two graphs draw the same numbers.
-Graph Seeded(Graph graph);
-
-// In the graph's own arithmetic: what it stores as floats is computed in fp32.
-std::unique_ptr<Plan> ExactPlan(Threads& threads, Graph graph);
 
 }  // namespace ingot::toolchain

@@ -4,8 +4,8 @@
 #include <random>
 #include <set>
 
-#include "compile/compile.h"
 #include "graph/tensors.h"
+#include "ops/operator.h"
 #include "toolchain/feeds.h"
 
 namespace ingot::toolchain {
@@ -166,18 +166,5 @@ Feeds Feeds::Subset(std::vector<size_t> indices) const {
 }
 
 Feeds Feeds::First(size_t most) const { return {origin, std::min(count, most), at}; }
-
-Graph Seeded(Graph graph) {
-  EditSubgraphs(graph, [](Graph& body) { body = Seeded(std::move(body)); });
-  for (Node& node : graph.nodes) {
-    if (node.type.starts_with("Random") || node.type == "Bernoulli" || node.type == "Multinomial")
-      node.attributes.try_emplace("seed", 1.0f);
-  }
-  return graph;
-}
-
-std::unique_ptr<Plan> ExactPlan(Threads& threads, Graph graph) {
-  return std::make_unique<Plan>(Compile(threads, Seeded(std::move(graph)), Compute::kFp32).graph);
-}
 
 }  // namespace ingot::toolchain

@@ -1,7 +1,6 @@
 #include <fmt/ranges.h>
 
 #include "graph/tensors.h"
-#include "image/preprocessor.h"
 #include "toolchain/catalog_entries.h"
 #include "toolchain/commands.h"
 #include "toolchain/config.h"

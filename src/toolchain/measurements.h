@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/plan.h"
 #include "toolchain/commands.h"
 #include "toolchain/difference.h"
 #include "toolchain/source.h"

@@ -5,6 +5,7 @@
 #include "compile/compile.h"
 #include "runtime/profile.h"
 #include "toolchain/config.h"
+#include "toolchain/exact_plan.h"
 #include "toolchain/measurements.h"
 
 namespace ingot::toolchain {

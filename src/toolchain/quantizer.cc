@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/unique_names.h"
 #include "toolchain/conversion.h"
 
 namespace ingot::toolchain {

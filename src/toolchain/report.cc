@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 
 #include <cmath>
+#include "base/json_text.h"
 
 namespace ingot::toolchain {
 
@@ -22,7 +23,7 @@ std::string TextOf(const Json& value) {
   if (value.is_null() || (value.is_array() && value.empty())) return "none";
   if (value.is_boolean()) return value.get<bool>() ? "yes" : "no";
   if (value.is_number_float()) return fmt::format("{:.5g}", value.get<double>());
-  if (!value.is_array()) return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  if (!value.is_array()) return Dump(value);
   std::string text;
   for (const Json& item : value) text += (text.empty() ? "" : ", ") + TextOf(item);
   return text;

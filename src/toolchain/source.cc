@@ -210,8 +210,6 @@ void Source::Redeclare(OnnxDocument& document) const {
 Paths Source::ExportTo(const fs::path& path, size_t external_from, Exported& report) {
   OnnxDocument document = At(name_, [&] { return ExportDocument(files_, options_, report); });
   Redeclare(document);
-  document.proto().set_producer_name("ingot");
-  document.proto().set_producer_version(INGOT_VERSION);
   return SaveOnnx(document, path, external_from);
 }
 

@@ -1,23 +1,20 @@
 #include "toolchain/stage_cache.h"
 
-#include <absl/strings/escaping.h>
 #include <fcntl.h>
-#include <openssl/sha.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <cerrno>
 
 #include "base/container.h"
 #include "base/file_writer.h"
-#include "base/sizes.h"
-#include "base/threads.h"
 #include "base/write_failure.h"
 #include "compile/cache.h"
 #include "compile/cache_limit.h"
+#include "hub/listing.h"
 #include "toolchain/config.h"
+#include "toolchain/digests.h"
 #include "toolchain/report.h"
 
 namespace ingot::toolchain {
@@ -28,10 +25,6 @@ constexpr const char* kEntryFile = "entry.json";
 constexpr size_t kKeyDigits = 32;
 
 // The cache may be in a folder that holds the user's files too, so only these names are entries.
-bool IsHash(std::string_view text, size_t digits) {
-  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string::npos;
-}
-
 bool IsStageName(std::string_view name) {
   const size_t dash = name.find('-');
   return dash != std::string::npos && IsHash(name.substr(dash + 1), kKeyDigits);
@@ -110,47 +103,7 @@ CachedItem ItemAt(const fs::path& path, bool is_stage) {
 
 }  // namespace
 
-std::string Sha256(Bytes bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  return absl::BytesToHexString(AsText(std::as_bytes(std::span(digest))));
-}
-
-Json Listing(const fs::path& folder, const fs::path& name) {
-  const auto file = MappedFile::Open(folder / name);
-  return {{"name", name}, {"size", file->bytes().size()}, {"sha256", Sha256(file->bytes())}};
-}
-
-std::string Fingerprint(const std::vector<fs::path>& files) {
-  constexpr size_t kPart = size_t{8} << 20;
-  std::string hashes;
-  for (const fs::path& path : files) {
-    const auto file = MappedFile::Open(path);
-    std::vector<XXH128_hash_t> parts(DivideUp(file->bytes().size(), kPart));
-    SharedPool(0)->ParallelFor(parts.size(), [&](size_t i) {
-      const Bytes rest = file->bytes().subspan(i * kPart);
-      parts[i] = XXH3_128bits(rest.data(), std::min(rest.size(), kPart));
-    });
-    hashes += Sha256(std::as_bytes(std::span(parts)));
-  }
-  return hashes;
-}
-
 std::string ToolchainStamp() { return CacheEntry("", "").key(); }
-
-FolderLock::FolderLock(const fs::path& folder, Mode mode) {
-  // Whoever held the lock before may have removed the folder.
-  for (struct stat status{}; status.st_nlink == 0;) {
-    CreateFolders(folder);
-    folder_ = Descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (!folder_ && errno == ENOENT) continue;
-    if (!folder_) throw WriteFailure("open", folder, errno);
-    // A file system without locks still gives whole files.
-    if (flock(folder_.get(), mode == Mode::kSole ? LOCK_EX : LOCK_SH) != 0 && errno == EINTR)
-      continue;
-    if (fstat(folder_.get(), &status) != 0) throw WriteFailure("open", folder, errno);
-  }
-}
 
 StageCache::StageCache(const fs::path& root)
     : root_(fs::absolute(root.empty() ? CacheFolder() : root)) {}

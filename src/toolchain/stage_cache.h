@@ -7,28 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
 #include "base/json.h"
+#include "toolchain/folder_lock.h"
 
 namespace ingot::toolchain {
 
-std::string Sha256(Bytes bytes);
-// The name within `folder`, the size and the SHA-256.
-Json Listing(const std::filesystem::path& folder, const std::filesystem::path& name);
-// A fast hash of the files' contents, for keys.
-std::string Fingerprint(const std::vector<std::filesystem::path>& files);
 // Changes with every build of ingot, and with the instruction set.
 std::string ToolchainStamp();
-
-// Holds a folder against other processes, and creates it if need be.
-class FolderLock {
- public:
-  enum class Mode { kShared, kSole };
-  FolderLock(const std::filesystem::path& folder, Mode mode);
-
- private:
-  Descriptor folder_;
-};
 
 struct StageEntry {
   std::filesystem::path folder;

@@ -7,6 +7,7 @@
 #include "kernels/isa.h"
 #include "tasks/precompiled.h"
 #include "tasks/start.h"
+#include "toolchain/exact_plan.h"
 #include "toolchain/feeds.h"
 #include "toolchain/optimize.h"
 #include "toolchain/outputs.h"

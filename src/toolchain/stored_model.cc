@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "graph/tensors.h"
+#include "onnx/data_beside.h"
 #include "onnx/document_file.h"
 #include "onnx/proto_reader.h"
+#include "onnx/quantised_types.h"
 #include "onnx/writer.h"
 
 namespace ingot::toolchain {
@@ -14,10 +16,8 @@ namespace {
 OnnxDocument ReadDocument(const OnnxFile& file, Paths& files) {
   files = {file.path};
   return OnnxDocument::Read(file.path, [&](const fs::path& location) {
-    if (file.locate) return files.emplace_back(file.locate(location));
-    const fs::path folder = fs::absolute(file.path).parent_path();
-    RequireBeside(folder / location, file.path, folder);
-    return files.emplace_back(folder / location);
+    return files.emplace_back(file.locate ? file.locate(location)
+                                          : DataBeside(file.path, location));
   });
 }
 
@@ -39,8 +39,8 @@ bool HasType(const Graph& graph, std::string_view part) {
 }
 
 bool IsQuantized(const Graph& graph) {
-  return std::ranges::any_of(std::array{"uantize", "QLinear", "QGemm", "Integer", "NBits", "Bnb4"},
-                             [&](const char* mark) { return HasType(graph, mark); });
+  return std::ranges::any_of(OperatorCounts(graph),
+                             [](const auto& entry) { return IsQuantisedType(entry.first); });
 }
 
 }  // namespace
@@ -95,8 +95,6 @@ Paths OnnxFile::CopyTo(const fs::path& target, size_t external_from) const {
   Paths files;
   OnnxDocument document = ReadDocument(*this, files);
   At(path.string(), [&] { document.Check(); });
-  document.proto().set_producer_name("ingot");
-  document.proto().set_producer_version(INGOT_VERSION);
   return SaveOnnx(document, target, external_from);
 }
 

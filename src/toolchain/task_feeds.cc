@@ -6,6 +6,7 @@
 
 #include "graph/tensors.h"
 #include "image/decode.h"
+#include "ops/operator.h"
 #include "tables/tensor_files.h"
 #include "tasks/image_graph.h"
 #include "tasks/samples.h"

@@ -1,13 +1,15 @@
-#include "serve/json_text.h"
+#include "base/json_text.h"
 
 #include <fmt/compile.h>
 
-namespace ingot::serve {
+namespace ingot {
 
 std::string Dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 std::string Quoted(std::string_view text) { return Dump(text); }
+
+std::string ValidUtf8(std::string_view bytes) { return Json::parse(Quoted(bytes)); }
 
 std::string Numbers(std::span<const float> values) {
   constexpr size_t kLongest = 24;
@@ -28,4 +30,4 @@ std::string WithMembers(std::string object, std::string_view members) {
   return std::move(object.append(members) += '}');
 }
 
-}  // namespace ingot::serve
+}  // namespace ingot
