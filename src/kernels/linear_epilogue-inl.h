@@ -51,8 +51,13 @@ HWY_NOINLINE HWY_FLATTEN void Finish(const TileOperands& tile, size_t tile_colum
         const Floats step =
             Splat(reinterpret_cast<const RowTrailer*>(trailers + r * row_stride)->step);
         each([&](Floats& x, size_t c) HWY_ATTR {
-          if constexpr (kSums == Sums::kIntegers) x = hn::ConvertTo(kFloats, hn::BitCast(kInts, x));
-          x = hn::MulAdd(x * step, Load(e.steps + c), Load(base + c));
+          if constexpr (kSums == Sums::kIntegers) {
+            x = hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kInts, x)) * step, Load(e.steps + c),
+                           Load(base + c));
+          } else {
+            // A huge row's sums would overflow with its own step alone.
+            x = hn::MulAdd(x, step * Load(e.steps + c), Load(base + c));
+          }
         });
       } else {
         each([&](Floats& x, size_t c) HWY_ATTR { x += Load(base + c); });

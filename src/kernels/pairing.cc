@@ -46,13 +46,14 @@ bool PairRow(std::span<const float> row, const float* scale, float* out) {
       hn::ReduceSum(kFloats, squares[0] + squares[1]) / static_cast<float>(row.size());
   const bool in_range = mean > 0x1p-80f && mean < 0x1p80f;
   const bool is_zero = hn::AllTrue(kFloats, bits == Splat(0));
-  RowTrailer trailer{0, is_zero ? 0.0f : 1.0f};
+  // A huge row is scaled down too, since the weights may have been scaled up.
+  const float step = in_range ? PowerBelow(std::sqrt(mean)) : mean < 1 ? 1 : 0x1p64f;
+  const float inverse = 1 / step;
+  ForEachVector(row.size(), [&](size_t i, size_t lanes) HWY_ATTR {
+    Store(Load(out + i, lanes) * Splat(inverse), out + i, lanes);
+  });
+  RowTrailer trailer{0, is_zero ? 0 : step};
   if (in_range) {
-    trailer.step = PowerBelow(std::sqrt(mean));
-    const float inverse = 1 / trailer.step;
-    ForEachVector(row.size(), [&](size_t i, size_t lanes) HWY_ATTR {
-      Store(Load(out + i, lanes) * Splat(inverse), out + i, lanes);
-    });
     // Both members of a pair have counted their product.
     const float term = hn::ReduceSum(kFloats, products[0] + products[1]) / 2;
     trailer.winograd_term = std::bit_cast<int32_t>(term * inverse * inverse);
@@ -79,8 +80,10 @@ class Scaling {
     if (!std::ranges::all_of(sizes, IsSafe)) return false;
     // Random signs keep the identity's own terms small where inputs are all positive.
     std::mt19937 signs;
+    const float largest = PowerBelow(std::ranges::max(sizes));  // So that no input grows.
     for (size_t k = 0; k < sizes.size(); ++k)
-      channel_factors_[k] = InverseOrZero(PowerBelow(sizes[k])) * (signs() % 2 == 0 ? 1.0f : -1.0f);
+      channel_factors_[k] =
+          InverseOrZero(PowerBelow(sizes[k])) * (signs() % 2 == 0 ? largest : -largest);
     MeasureColumns();
     return std::ranges::all_of(column_sizes_, IsSafe) && IsDense();
   }

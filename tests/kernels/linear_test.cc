@@ -162,6 +162,8 @@ TEST(Floats, KeepTheErrorOfAPlainSumAtAnyScale) {
       {"features in other units",
        [](size_t, size_t k) { return std::ldexp(1.0f, int(k % 40) - 20); },
        [](size_t, size_t k) { return std::ldexp(1.0f, 20 - int(k % 40)); }},
+      {"inputs near the largest float", [](size_t, size_t) { return 5e37f; },
+       [](size_t, size_t) { return 1e-3f; }},
       {"an unused feature", [](size_t, size_t k) { return k == 3 ? 1e12f : 1; },
        [](size_t, size_t k) { return k == 3 ? 0.0f : 1; }},
       {"a selection", [](size_t, size_t k) { return std::ldexp(1.0f, int(k % 40)); },
