@@ -72,8 +72,10 @@ TEST(BadModel, IsRefused) {
       {"a past beside an input of unknown rank", R"(g (x, float[2, 1, 1, 1, 1] past) => (y)
           <float[1, 3] w = {1, 2, 3}> { y = com.microsoft.Attention<num_heads = 1>(x, w, , , past) })",
        "the input \"x\" is missing"},
-      {"sines of another rank", R"(g (float[1, 1, 2] x, float[1, 1, 1] cosines, float sines) => (y) {
-          y = RotaryEmbedding<num_heads = 1>(x, cosines, sines) })", "expected rank 3"},
+      {"sines of another rank",
+       R"(g (float[1, 1, 2] x, float[1, 1, 1] cosines, float sines) => (y) {
+          y = RotaryEmbedding<num_heads = 1>(x, cosines, sines) })",
+       "expected rank 3"},
       {"heads whose sum overflows", R"(g (float[1, 1, 4] x) => (y) {
           y = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 9223372036854775807>(x) })",
        "is too large"},

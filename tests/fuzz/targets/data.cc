@@ -36,7 +36,8 @@ void TakeImage(std::string_view file) {
 
 // Where every row is given, no byte of the file may be lost or moved.
 void TakeTable(unsigned char choice, std::string_view table) {
-  const std::array names{"table", "table.txt", "table.csv", "table.tsv", "table.jsonl", "table.json"};
+  const std::array names{"table",     "table.txt",   "table.csv",
+                         "table.tsv", "table.jsonl", "table.json"};
   const bool gives_every_row = (choice & 1) != 0;
   TableReader reader(Scratch().Write(names[choice / 8 % names.size()], table),
                      {.columns = {"text"},
