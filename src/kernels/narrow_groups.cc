@@ -1,6 +1,7 @@
 // Grouped convolution in fp32, for parts whose columns fill only a vector or two. Copying a patch
 // would cost as much as multiplying it, so this reads the pixels where they lie.
 
+#include <array>
 #include <vector>
 
 #include "base/buffer.h"
@@ -57,7 +58,7 @@ void ConvolvePart(const ConvolutionLayout& layout, const Convolution& job, size_
   float sums[kWindows * kMostVectors * kLanes];
   for (size_t column = 0; column < layout.part.columns; column += kMostVectors * kLanes) {
     const size_t columns = std::min(kMostVectors * kLanes, layout.part.columns - column);
-    const auto sum = columns > kLanes ? SumWindows<kMostVectors> : SumWindows<1>;
+    const auto sum = std::array{&SumWindows<1>, &SumWindows<kMostVectors>}[(columns - 1) / kLanes];
     for (size_t done = 0; done < count; done += kWindows) {
       sum(layout, job.weights + part * layout.part_bytes, pixels + done * taps, part * channels,
           column, sums);

@@ -93,7 +93,8 @@ Tensor TensorReader::ReadDense(onnx::SparseTensorProto& proto) {
   const Tensor indices = Converted(Read(*proto.mutable_indices()), DType::kInt64);
   const std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
   const size_t bytes = CheckedByteSize(values.dtype(), shape);
-  if ((dense_bytes_ += bytes) > kMostBytes || !IsNumeric(values.dtype()))
+  dense_bytes_ += bytes;
+  if (dense_bytes_ > kMostBytes || !IsNumeric(values.dtype()))
     throw DataError("sparse tensors must be of numbers, and at most 2 GiB in all when dense");
   const size_t unit = ByteSize(values.dtype());
   const size_t count = values.bytes().size() / unit;
