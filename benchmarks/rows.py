@@ -168,7 +168,7 @@ PRIVACY_FILTER = [
     Row("redact-512", partial(redaction.graph, tokens=512), [t.FILTER_512]),
     Row("redact-2048", partial(redaction.graph, tokens=2048), _FILTER_BULK),
     Row("redact-10000", partial(redaction.graph, tokens=10_000), _FILTER_BULK, rounds=2),
-    _named_only("redact-64000", partial(redaction.graph, tokens=64_000), _FILTER_BULK),
+    _named_only("redact-64000", partial(redaction.graph, tokens=64_000), _FILTER_BULK, rounds=2),
     Row("redact-command-10000", partial(redaction.command_line, 10_000), [t.FILTER_BULK], rounds=1),
     _named_only("redact-command-million", partial(redaction.command_line, 10**6, compiling=True)),
     Row("start-redact", partial(redaction.command_line, 20), [t.START], rounds=2),
