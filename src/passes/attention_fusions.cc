@@ -4,7 +4,6 @@
 
 #include "ops/attention.h"
 #include "passes/band.h"
-#include "passes/heads.h"
 #include "passes/layout.h"
 #include "passes/pattern.h"
 #include "passes/rules.h"
@@ -150,11 +149,11 @@ Replacement FuseAttention(Rewriter& graph, const Node& node) {
   AttentionSettings settings{q.shape[1].value(), q.shape[1].value(), q.shape[3].value(),
                              v.shape[3].value(), static_cast<float>(scores->scale)};
   settings.zero_if_blind = (*m)[kGuarded] != kNoValue;
-  const ValueId joined =
-      graph.Emit("ingot.Attention",
-                 {JoinHeads(graph, scores->queries), JoinHeads(graph, scores->keys, {0, 3, 1, 2}),
-                  JoinHeads(graph, node.inputs[1]), EmitBias(graph, *scores), (*m)[kSinks]},
-                 settings.ToAttributes());
+  const ValueId joined = graph.Emit(
+      "ingot.Attention",
+      {JoinedHeads(graph, scores->queries), JoinedHeads(graph, scores->keys, {0, 3, 1, 2}),
+       JoinedHeads(graph, node.inputs[1]), EmitBias(graph, *scores), (*m)[kSinks]},
+      settings.ToAttributes());
   return {SplitHeads(graph, joined, settings.heads, settings.value_size)};
 }
 
@@ -242,8 +241,8 @@ Replacement ShareKeyHeads(Rewriter& graph, const Node& node) {
     return {};
   settings.key_heads = graph[keys].shape[1].value();
   std::vector<ValueId> inputs = node.inputs;
-  inputs[1] = JoinHeads(graph, graph.Emit("Squeeze", {keys, graph.Ints({2})}));
-  inputs[2] = JoinHeads(graph, graph.Emit("Squeeze", {values, graph.Ints({2})}));
+  inputs[1] = JoinedHeads(graph, graph.Emit("Squeeze", {keys, graph.Ints({2})}));
+  inputs[2] = JoinedHeads(graph, graph.Emit("Squeeze", {values, graph.Ints({2})}));
   return {graph.Emit(node.type, inputs, settings.ToAttributes())};
 }
 
@@ -272,7 +271,7 @@ Rule FuseRotary() {
           return graph.Emit("Squeeze", {m[part], graph.Ints({1})});
         };
         const ValueId joined =
-            graph.Emit("ingot.Rotary", {JoinHeads(graph, m[x]), table(cosines), table(sines)});
+            graph.Emit("ingot.Rotary", {JoinedHeads(graph, m[x]), table(cosines), table(sines)});
         return SplitHeads(graph, joined, shape[1].value(), shape[3].value());
       });
 }

@@ -34,9 +34,9 @@ ValueId ToChannelsLast(Rewriter& graph, ValueId x, size_t rank) {
   std::vector<int64_t> order(rank);
   std::iota(order.begin(), order.end(), 0);
   if (const size_t missing = rank - graph[x].rank(); missing > 0)
-    x = graph.Emit("Unsqueeze", {x, graph.Ints({order.begin(), order.begin() + missing})});
+    x = Unsqueezed(graph, x, {order.begin(), order.begin() + missing});
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return graph.Emit("Transpose", {x}, {{"perm", order}});
+  return Transposed(graph, x, order);
 }
 
 bool IsMarked(const Rewriter& graph, ValueId id) {

@@ -7,7 +7,7 @@
 #include "ops/attention.h"
 #include "ops/experts.h"
 #include "ops/products.h"
-#include "passes/plus.h"
+#include "passes/shorthands.h"
 
 namespace ingot {
 namespace {
@@ -22,25 +22,6 @@ ValueId Reshaped(Definer& out, ValueId x, const Ints& shape) {
   return out.Emit("Reshape", {x, out.Ints(shape)});
 }
 
-ValueId Transposed(Definer& out, ValueId x, Ints order) {
-  return out.Emit("Transpose", {x}, {{"perm", std::move(order)}});
-}
-
-ValueId Unsqueezed(Definer& out, ValueId x, const Ints& axes) {
-  return out.Emit("Unsqueeze", {x, out.Ints(axes)});
-}
-
-ValueId Sliced(Definer& out, ValueId x, int64_t axis, int64_t first, int64_t end,
-               int64_t step = 1) {
-  std::vector inputs{x, out.Ints({first}), out.Ints({end}), out.Ints({axis})};
-  if (step != 1) inputs.push_back(out.Ints({step}));
-  return out.Emit("Slice", inputs);
-}
-
-ValueId SizeOf(Definer& out, ValueId x, int64_t axis) {
-  return out.Emit("Gather", {out.Emit("Shape", {x}), out.Int(axis)});
-}
-
 // The sizes of `shape`, where kNoValue stands for the next of `fixed`.
 ValueId SizeList(Definer& out, std::vector<ValueId> shape, const Ints& fixed) {
   auto next = fixed.begin();
@@ -52,8 +33,7 @@ ValueId SizeList(Definer& out, std::vector<ValueId> shape, const Ints& fixed) {
 // A query's position less a key's, as [queries, keys]. Both are [batch, length, ...].
 ValueId Distances(Definer& out, ValueId queries, ValueId keys) {
   const auto positions = [&](ValueId x, int64_t new_axis) {
-    return Unsqueezed(out, out.Emit("Range", {out.Int(0), SizeOf(out, x, 1), out.Int(1)}),
-                      {new_axis});
+    return Unsqueezed(out, UpTo(out, SizeOf(out, x, 1)), {new_axis});
   };
   const ValueId rows = positions(queries, 1);
   return out.Emit("Sub", {rows, positions(keys, 0)});
@@ -106,15 +86,6 @@ ValueId Linear(Definer& out, const Node& node) {
   }
   if (node.input(kLinearFactor) != kNoValue) y = out.Emit("Mul", {y, node.input(kLinearFactor)});
   return Plus(out, y, node.input(kLinearResidual));
-}
-
-// From [batch, length, columns] to [batch, heads, length, size].
-ValueId SplitHeads(Definer& out, ValueId x, int64_t heads, int64_t size) {
-  return Transposed(out, Reshaped(out, x, {0, 0, heads, size}), {0, 2, 1, 3});
-}
-
-ValueId JoinHeads(Definer& out, ValueId x, int64_t width) {
-  return Reshaped(out, Transposed(out, x, {0, 2, 1, 3}), {0, 0, width});
 }
 
 ValueId Rotary(Definer& out, const Node& node) {
@@ -247,7 +218,7 @@ ValueId Routing(Definer& out, const Node& node, int64_t experts) {
           ? out.Emit("Softmax", {best[0]}, last_axis)
           : out.Emit("GatherElements", {out.Emit("Softmax", {logits}), best[1]}, last_axis);
   // IREE 3.14 gets ScatterElements wrong here: it writes into zeros that the layers share.
-  const ValueId all = out.Emit("Range", {out.Int(0), out.Int(experts), out.Int(1)});
+  const ValueId all = UpTo(out, out.Int(experts));
   const ValueId is_chosen = out.Emit("Equal", {Unsqueezed(out, best[1], {2}), all});
   const ValueId spread =
       out.Emit("Where", {is_chosen, Unsqueezed(out, weights, {2}), out.Float(0)});

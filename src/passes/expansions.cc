@@ -6,7 +6,6 @@
 #include "onnx/function_bodies.h"
 #include "ops/attention.h"
 #include "ops/operator.h"
-#include "passes/heads.h"
 #include "passes/rules.h"
 
 namespace ingot {
@@ -76,7 +75,7 @@ struct HeadedInput {
 std::optional<HeadedInput> ReadHeads(Rewriter& graph, ValueId id, int64_t declared_heads) {
   const Value& x = graph[id];
   if (x.rank() == 4 && x.shape[1].is_concrete() && x.shape[3].is_concrete()) {
-    return HeadedInput{JoinHeads(graph, id), x.shape[1].value(), x.shape[3].value()};
+    return HeadedInput{JoinedHeads(graph, id), x.shape[1].value(), x.shape[3].value()};
   }
   const auto size = x.rank() == 3 ? Dim::Quotient(x.shape[2], declared_heads) : std::nullopt;
   if (!size || !size->is_concrete()) return std::nullopt;
@@ -132,7 +131,7 @@ Replacement RotaryEmbedding(Rewriter& graph, const Node& node) {
     return positions == kNoValue ? table : graph.Emit("Gather", {table, positions});
   };
   const ValueId joined = graph.Emit(
-      "ingot.Rotary", {is_split ? JoinHeads(graph, x) : x, angles(tables[0]), angles(tables[1])},
+      "ingot.Rotary", {is_split ? JoinedHeads(graph, x) : x, angles(tables[0]), angles(tables[1])},
       {{"pairing", node.Int("interleaved", 0) != 0 ? "neighbours" : "shared-halves"}});
   return {is_split ? SplitHeads(graph, joined, graph[x].shape[1].value(), size.value()) : joined};
 }

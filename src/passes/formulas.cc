@@ -120,8 +120,7 @@ Replacement OldBroadcast(Rewriter& graph, const Node& node) {
   const size_t end = Axis(node.Int("axis", 1), a.rank()) + b.rank();
   std::vector<int64_t> trailing(a.rank() - std::min(end, a.rank()));
   std::iota(trailing.begin(), trailing.end(), b.rank());
-  return {graph.Emit(node.type, {node.inputs[0],
-                                 graph.Emit("Unsqueeze", {node.inputs[1], graph.Ints(trailing)})})};
+  return {graph.Emit(node.type, {node.inputs[0], Unsqueezed(graph, node.inputs[1], trailing)})};
 }
 
 }  // namespace

@@ -44,8 +44,7 @@ Replacement Widen(Rewriter& graph, const Node& node) {
   const DType type = dtype_of(*std::ranges::find_if(inputs, IsFloating, dtype_of));
   Node wide = node;
   for (ValueId& id : std::span(wide.inputs).first(inputs.size())) {
-    if (IsHalf(dtype_of(id)))
-      id = graph.Emit("Cast", {id}, {{"to", static_cast<int64_t>(DType::kFloat32)}});
+    if (IsHalf(dtype_of(id))) id = CastTo(graph, id, DType::kFloat32);
   }
   Replacement results = graph.Add(std::move(wide));
   for (size_t i = 0; i < results.size() && IsHalf(type); ++i) {

@@ -36,7 +36,7 @@ Nest Merged(const Nest& loops) {
 }
 
 // Nothing if an axis of `shape` does not cover a whole number of loops or of parts of one.
-std::optional<Nest> Transposed(Nest loops, const Shape& shape, const Sizes& order) {
+std::optional<Nest> Reordered(Nest loops, const Shape& shape, const Sizes& order) {
   std::vector<Nest> axes(shape.size());
   auto next = loops.begin();
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -68,7 +68,7 @@ std::optional<Nest> NestAfter(const Rewriter& graph, std::span<const Node* const
   for (auto node = chain.rbegin(); node != chain.rend() && loops; ++node) {
     if ((*node)->type != "Transpose") continue;
     const Shape& shape = graph[(*node)->inputs[0]].shape;
-    loops = Transposed(*loops, shape, Permutation((*node)->Ints("perm"), shape.size()));
+    loops = Reordered(*loops, shape, Permutation((*node)->Ints("perm"), shape.size()));
   }
   return loops;
 }
@@ -104,7 +104,7 @@ std::vector<const Node*> LayoutChain(const Rewriter& graph, ValueId value) {
 bool ReordersAs(const Rewriter& graph, std::span<const Node* const> chain, const Sizes& order) {
   const Shape& shape = graph[chain.back()->inputs[0]].shape;
   const std::optional<Nest> loops = NestAfter(graph, chain);
-  return loops && loops == Transposed(Dense(shape), shape, order);
+  return loops && loops == Reordered(Dense(shape), shape, order);
 }
 
 Rules LayoutRules() {

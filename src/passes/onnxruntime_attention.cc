@@ -3,24 +3,13 @@
 #include <cmath>
 
 #include "ops/attention.h"
-#include "passes/heads.h"
-#include "passes/plus.h"
 #include "passes/rules.h"
 
 namespace ingot {
 namespace {
 
-ValueId Axes(Rewriter& graph, ValueId x, const std::vector<int64_t>& added) {
-  return graph.Emit("Unsqueeze", {x, graph.Ints(added)});
-}
-
-ValueId UpTo(Rewriter& graph, ValueId count) {
-  return graph.Emit("Range", {graph.Int(0), count, graph.Int(1)});
-}
-
 ValueId Columns(Rewriter& graph, ValueId x, int64_t first, int64_t count) {
-  return graph.Emit("Slice",
-                    {x, graph.Ints({first}), graph.Ints({first + count}), graph.Ints({-1})});
+  return Sliced(graph, x, -1, first, first + count);
 }
 
 ValueId BiasWhereNot(Rewriter& graph, ValueId visible, float penalty) {
@@ -48,13 +37,13 @@ ValueId MaskBias(Rewriter& graph, const Node& node, ValueId mask, ValueId keys) 
     // Reshaping to the batch size refuses the forms that also hold where each item starts.
     const ValueId lengths =
         graph.Emit("Reshape", {mask, graph.Emit("Shape", {keys}, {{"end", 1}})});
-    return BiasWhereNot(
-        graph,
-        graph.Emit("Less", {UpTo(graph, SizeOf(graph, keys, 1)), Axes(graph, lengths, {1, 2, 3})}),
-        penalty);
+    return BiasWhereNot(graph,
+                        graph.Emit("Less", {UpTo(graph, SizeOf(graph, keys, 1)),
+                                            Unsqueezed(graph, lengths, {1, 2, 3})}),
+                        penalty);
   }
   const ValueId flags =
-      graph[mask].rank() == 2 ? Axes(graph, mask, {1, 2}) : Axes(graph, mask, {1});
+      graph[mask].rank() == 2 ? Unsqueezed(graph, mask, {1, 2}) : Unsqueezed(graph, mask, {1});
   return BiasWhereNot(graph, graph.Emit("Greater", {flags, graph.Int(0)}), penalty);
 }
 
@@ -75,7 +64,7 @@ Replacement Attend(Rewriter& graph, const Node& node, AttentionSettings settings
                              i == 0 ? settings.key_size : settings.value_size);
     if (given.past[i] != kNoValue) {
       all = graph.Emit("Concat", {given.past[i], all}, {{"axis", 2}});
-      joined = JoinHeads(graph, all);
+      joined = JoinedHeads(graph, all);
     }
     results.push_back(all);
   }
@@ -86,7 +75,7 @@ Replacement Attend(Rewriter& graph, const Node& node, AttentionSettings settings
     settings.band.after = 0;
   } else if (node.Int("unidirectional", 0) != 0) {
     const ValueId queries = SizeOf(graph, q, 1);
-    const ValueId rows = Axes(graph, UpTo(graph, queries), {1});
+    const ValueId rows = Unsqueezed(graph, UpTo(graph, queries), {1});
     const ValueId places =
         Plus(graph, rows, given.past[0] == kNoValue ? kNoValue : SizeOf(graph, given.past[0], 2));
     // The last query sees all keys, even where there are more keys than queries.
@@ -133,9 +122,10 @@ Replacement ProjectAndAttend(Rewriter& graph, const Node& node) {
               mask,
               is_quantised ? kNoValue : node.input(5)});
   if (node.outputs.size() == 1 || node.outputs[1] == kNoValue) return {results[0]};
-  return {results[0],
-          graph.Emit("Concat", {Axes(graph, results[1], {0}), Axes(graph, results[2], {0})},
-                     {{"axis", 0}})};
+  return {
+      results[0],
+      graph.Emit("Concat", {Unsqueezed(graph, results[1], {0}), Unsqueezed(graph, results[2], {0})},
+                 {{"axis", 0}})};
 }
 
 // Keys and values of rank 4 come head by head, with their bias already added.
@@ -157,7 +147,7 @@ Replacement MultiHeadAttention(Rewriter& graph, const Node& node) {
         node.input(3) == kNoValue
             ? kNoValue
             : Columns(graph, node.input(3), i * heads * sizes[0], heads * sizes[i]);
-    given.inputs[i] = graph[x].rank() == 4 ? JoinHeads(graph, x) : Plus(graph, x, bias);
+    given.inputs[i] = graph[x].rank() == 4 ? JoinedHeads(graph, x) : Plus(graph, x, bias);
   }
   return Attend(graph, node, SettingsOf(node, sizes[0], sizes[2]), given);
 }
@@ -187,7 +177,7 @@ Replacement GroupQueryAttention(Rewriter& graph, const Node& node) {
       {graph.Emit("Reshape", {CastTo(graph, node.Needed(5), DType::kInt64), graph.Ints({-1})}),
        graph.Int(1)});
   const ValueId starts = graph.Emit("Max", {graph.Emit("Sub", {lengths, fresh}), graph.Int(0)});
-  const ValueId places = graph.Emit("Add", {Axes(graph, starts, {1}), UpTo(graph, fresh)});
+  const ValueId places = graph.Emit("Add", {Unsqueezed(graph, starts, {1}), UpTo(graph, fresh)});
   for (size_t i = 0; i < 2 && node.Int("do_rotary", 0) != 0; ++i) {
     x[i] = graph.Emit(
         "RotaryEmbedding",
@@ -206,13 +196,14 @@ Replacement GroupQueryAttention(Rewriter& graph, const Node& node) {
           "Pad",
           {past, graph.Emit("Mul", {missing, graph.Ints({0, 1})}), kNoValue, graph.Ints({2})});
       all = graph.Emit("TensorScatter", {room, all, starts});
-      x[i] = JoinHeads(graph, graph.Emit("Slice", {all, graph.Ints({0}), Axes(graph, total, {0}),
-                                                   graph.Ints({2})}));
+      x[i] =
+          JoinedHeads(graph, graph.Emit("Slice", {all, graph.Ints({0}),
+                                                  Unsqueezed(graph, total, {0}), graph.Ints({2})}));
     }
     results.push_back(all);
   }
   const ValueId distances =
-      graph.Emit("Sub", {Axes(graph, places, {1, 3}), UpTo(graph, SizeOf(graph, x[1], 1))});
+      graph.Emit("Sub", {Unsqueezed(graph, places, {1, 3}), UpTo(graph, SizeOf(graph, x[1], 1))});
   ValueId visible = graph.Emit("GreaterOrEqual", {distances, graph.Int(0)});
   if (const int64_t window = node.Int("local_window_size", -1); window > 0)
     visible = graph.Emit("And", {visible, graph.Emit("Less", {distances, graph.Int(window)})});

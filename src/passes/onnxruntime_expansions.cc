@@ -30,9 +30,7 @@ Replacement SkipNorm(Rewriter& graph, const Node& node) {
 Replacement EmbedAndNorm(Rewriter& graph, const Node& node) {
   const ValueId ids = node.Needed(0);
   const ValueId positions =
-      node.input(8) != kNoValue
-          ? node.input(8)
-          : graph.Emit("Range", {graph.Int(0), SizeOf(graph, ids, 1), graph.Int(1)});
+      node.input(8) != kNoValue ? node.input(8) : UpTo(graph, SizeOf(graph, ids, 1));
   ValueId sum = graph.Emit("Add", {graph.Emit("Gather", {node.Needed(2), ids}),
                                    graph.Emit("Gather", {node.Needed(3), positions})});
   if (node.input(1) != kNoValue)
@@ -93,7 +91,7 @@ Replacement FusedMatMul(Rewriter& graph, const Node& node) {
     if (node.Int("transBatch" + letter, 0) != 0)
       std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
     if (node.Int("trans" + letter, 0) != 0) std::swap(order.end()[-2], order.back());
-    return graph.Emit("Transpose", {node.inputs[input]}, {{"perm", order}});
+    return Transposed(graph, node.inputs[input], order);
   };
   const ValueId product = graph.Emit("MatMul", {side(0, "A"), side(1, "B")});
   return {graph.Emit("Mul", {product, Like(graph, node.Float("alpha", 1), product)})};
@@ -117,8 +115,8 @@ Replacement RotaryEmbedding(Rewriter& graph, const Node& node) {
     attributes["num_heads"] = heads->value();
   }
   if (graph[positions].rank() < 2) {
-    const ValueId steps = graph.Emit("Range", {graph.Int(0), SizeOf(graph, x, -2), graph.Int(1)});
-    positions = graph.Emit("Add", {graph.Emit("Unsqueeze", {steps, graph.Ints({0})}), positions});
+    const ValueId steps = UpTo(graph, SizeOf(graph, x, -2));
+    positions = graph.Emit("Add", {Unsqueezed(graph, steps, {0}), positions});
   }
   return {
       graph.Emit("RotaryEmbedding", {x, node.Needed(2), node.Needed(3), positions}, attributes)};
@@ -133,8 +131,7 @@ Replacement MatMulNBits(Rewriter& graph, const Node& node) {
   const ValueId rows = graph.Emit("Reshape", {node.Needed(1), graph.Ints({node.Int("N"), -1})});
   const ValueId padded =
       graph.Emit("ingot.Dequantize", {rows, node.Needed(2), node.input(3)}, BlocksOf(node));
-  const ValueId weights =
-      graph.Emit("Slice", {padded, graph.Ints({0}), graph.Ints({node.Int("K")}), graph.Ints({1})});
+  const ValueId weights = Sliced(graph, padded, 1, 0, node.Int("K"));
   return {graph.Emit("ingot.Linear", {node.Needed(0), weights, node.input(5)})};
 }
 

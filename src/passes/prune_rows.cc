@@ -2,6 +2,7 @@
 
 #include "ops/attention.h"
 #include "ops/operator.h"
+#include "passes/shorthands.h"
 
 namespace ingot {
 namespace {
@@ -68,8 +69,7 @@ void PruneRows(Graph& graph) {
     const bool first = reads[node.outputs[0]] == Read::kFirstRow;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (!Traits::Has(narrowed[index], i)) continue;
-      node.inputs[i] = graph.Emit("Slice", {node.inputs[i], graph.Ints({first ? 0 : -1}),
-                                            graph.Ints({first ? 1 : INT64_MAX}), graph.Ints({1})});
+      node.inputs[i] = Sliced(graph, node.inputs[i], 1, first ? 0 : -1, first ? 1 : INT64_MAX);
     }
     graph.nodes.push_back(std::move(node));
   }

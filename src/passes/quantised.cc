@@ -4,7 +4,6 @@
 
 #include "graph/tensors.h"
 #include "ops/shapes.h"
-#include "passes/plus.h"
 #include "passes/rules.h"
 
 namespace ingot {
@@ -41,7 +40,7 @@ ValueId Scaled(Rewriter& graph, ValueId sums, ValueId first_scale, ValueId secon
 ValueId Product(Rewriter& graph, Quantised a, const Quantised& b, ValueId whole_bias = kNoValue) {
   const ValueId sums = graph.Emit("MatMulInteger", {a.values, b.values, a.zero, b.zero});
   if (graph[a.scale].rank() == 1 && graph[a.scale].shape[0] != 1)
-    a.scale = graph.Emit("Unsqueeze", {a.scale, graph.Ints({1})});
+    a.scale = Unsqueezed(graph, a.scale, {1});
   return Scaled(graph, Plus(graph, sums, whole_bias), a.scale, b.scale);
 }
 
@@ -82,8 +81,7 @@ ValueId ConvolveEachGroup(Rewriter& graph, const Node& node, const Sizes& filter
   std::vector<ValueId> parts;
   for (int64_t group = 0; group < groups; ++group) {
     const auto share = [&](ValueId x, int64_t axis, int64_t size) {
-      return graph.Emit("Slice", {x, graph.Ints({group * size}), graph.Ints({(group + 1) * size}),
-                                  graph.Ints({axis})});
+      return Sliced(graph, x, axis, group * size, (group + 1) * size);
     };
     const ValueId zero = node.input(3);
     parts.push_back(graph.Emit(
@@ -115,7 +113,7 @@ Replacement ConvInteger(Rewriter& graph, const Node& node) {
     std::vector<int64_t> order(filters->size());
     std::iota(order.begin(), order.end(), 0);
     std::rotate(order.begin() + 1, to_end ? order.begin() + 2 : order.end() - 1, order.end());
-    return graph.Emit("Transpose", {x}, {{"perm", order}});
+    return Transposed(graph, x, order);
   };
   Attributes attributes = node.attributes;
   attributes["kernel_shape"] = std::vector(filters->begin() + 2, filters->end());

@@ -54,6 +54,11 @@ bool Rewriter::Sweep() {
   return changed_;
 }
 
+ValueId Rewriter::Given(ValueId id) {
+  if (id == kNoValue) throw DataError("an input is missing");
+  return id;
+}
+
 void Rewriter::Visit(Node node) {
   for (ValueId& id : node.inputs) id = Resolve(id);
   while (!node.inputs.empty() && node.inputs.back() == kNoValue) node.inputs.pop_back();
@@ -172,9 +177,9 @@ const Node* Rewriter::FoldedFrom(ValueId id, std::string_view type) const {
 }
 
 bool Rewriter::Alike(ValueId a, ValueId b) const {
-  const Value& first = graph_.values[a];
-  return first.known() && first.dtype == graph_.values[b].dtype &&
-         first.shape == graph_.values[b].shape;
+  const Value& first = (*this)[a];
+  const Value& second = (*this)[b];
+  return first.known() && first.dtype == second.dtype && first.shape == second.shape;
 }
 
 ValueId Rewriter::Constant(Tensor tensor) {
@@ -222,7 +227,7 @@ std::optional<Node> Rewriter::SizesNode(const Shape& sizes) const {
 }
 
 ValueId Rewriter::Reshaped(ValueId x, const Shape& shape) {
-  if (graph_.values[x].known() && graph_.values[x].shape == shape) return x;
+  if ((*this)[x].known() && (*this)[x].shape == shape) return x;
   const std::optional<Sizes> concrete = Concrete(shape);
   const std::optional<Node> reader = SizesNode(shape);
   if (!reader) return kNoValue;

@@ -60,7 +60,7 @@ class Rewriter final : public Emitter {
   // Returns whether a rule fired.
   bool Sweep();
 
-  const Value& operator[](ValueId id) const { return graph_.values[id]; }
+  const Value& operator[](ValueId id) const { return graph_.values[Given(id)]; }
   // The node that makes a value. Null for inputs and constants, or if it is not of `type`.
   const Node* Producer(ValueId id, std::string_view type = {}) const;
   // The node of `type` that was folded into this constant earlier in the sweep, or null.
@@ -68,7 +68,7 @@ class Rewriter final : public Emitter {
   // Whether the node is being offered because its operator refused it.
   bool WasRefused(const Node& node) const { return uses_[node.outputs[0]].producer == nullptr; }
   // Never too low, so absorbing a value that has one reader repeats no work.
-  int Readers(ValueId id) const { return uses_[id].readers; }
+  int Readers(ValueId id) const { return uses_[Given(id)].readers; }
   // Whether both are known to have the same type and shape.
   bool Alike(ValueId a, ValueId b) const;
 
@@ -87,6 +87,9 @@ class Rewriter final : public Emitter {
     ValueId replacement = kNoValue;
     int readers = 0;
   };
+
+  // No shape rule has checked a node with an input of unknown type, so it may lack another.
+  static ValueId Given(ValueId id);
 
   void Visit(Node node);
   bool ApplyRules(const Node& node, bool was_refused);

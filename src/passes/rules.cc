@@ -15,16 +15,10 @@ Rules AllRules() {
   return all;
 }
 
-ValueId Like(Rewriter& graph, float number, ValueId x) {
-  return graph.Emit("CastLike", {graph.Float(number), x});
-}
-
-ValueId CastTo(Rewriter& graph, ValueId x, DType dtype) {
-  return graph.Emit("Cast", {x}, {{"to", static_cast<int64_t>(dtype)}});
-}
-
-ValueId SizeOf(Rewriter& graph, ValueId x, int64_t axis) {
-  return graph.Emit("Gather", {graph.Emit("Shape", {x}), graph.Int(axis)});
+ValueId JoinedHeads(Rewriter& graph, ValueId x, const std::vector<int64_t>& order) {
+  const Shape& shape = graph[x].shape;
+  return JoinHeads(graph, x, shape.size() == 4 ? shape[order[2]] * shape[order[3]] : Dim::Unknown(),
+                   order);
 }
 
 bool WorksOnLastAxis(const Rewriter& graph, const Node& node) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "passes/rewriter.h"
+#include "passes/shorthands.h"
 
 namespace ingot {
 
@@ -38,11 +39,8 @@ Rules CacheRules();
 Rules IntegerFusions();
 Rules ElementwiseFusions();
 
-// A scalar with the element type of `x`.
-ValueId Like(Rewriter& graph, float number, ValueId x);
-ValueId CastTo(Rewriter& graph, ValueId x, DType dtype);
-// The size of one axis, as a scalar.
-ValueId SizeOf(Rewriter& graph, ValueId x, int64_t axis);
+// JoinHeads(), with the width that the graph knows.
+ValueId JoinedHeads(Rewriter& graph, ValueId x, const std::vector<int64_t>& order = {0, 2, 1, 3});
 
 // Whether a node that reduces or normalises works on the last axis alone.
 bool WorksOnLastAxis(const Rewriter& graph, const Node& node);

@@ -61,8 +61,7 @@ Replacement SplitToSlices(Rewriter& graph, const Node& node) {
   for (const ValueId part : node.outputs) {
     const int64_t end = first + graph[part].shape[axis].value();
     parts.push_back(
-        graph.Emit("Slice", {node.inputs[0], graph.Ints({std::exchange(first, end)}),
-                             graph.Ints({end}), graph.Ints({static_cast<int64_t>(axis)})}));
+        Sliced(graph, node.inputs[0], static_cast<int64_t>(axis), std::exchange(first, end), end));
   }
   return parts;
 }
@@ -79,9 +78,8 @@ Replacement TakeItemDirectly(Rewriter& graph, const Node& node) {
   if (split == nullptr || split->input(1) != kNoValue || graph[position].rank() != 0 ||
       !graph[position].known())
     return {};
-  const ValueId index = split->Int("keepdims", 1) == 0
-                            ? position
-                            : graph.Emit("Unsqueeze", {position, graph.Ints({0})});
+  const ValueId index =
+      split->Int("keepdims", 1) == 0 ? position : Unsqueezed(graph, position, {0});
   return {graph.Emit("Gather", {split->input(0), index}, {{"axis", split->Int("axis", 0)}})};
 }
 
