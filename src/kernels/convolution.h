@@ -30,8 +30,7 @@ struct ConvolutionLayout {
     // ordinary one with a set of columns for each phase of its stride.
     kPatches,
     // The same matrices for groups of few columns, where no patch is copied. Each is a row of
-    // biases
-    // and then its weights, always in fp32, and narrow_width() wide.
+    // biases and then its weights, always in fp32, and narrow_width() wide.
     kNarrowGroups,
     // 16 products, which give 2x2 outputs of 3x3 filters with 16 multiplies in place of 36.
     kMinimal,

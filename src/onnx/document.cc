@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/sizes.h"
+#include "graph/tensors.h"
 #include "onnx/guard.h"
 
 namespace ingot {
@@ -21,14 +22,11 @@ using Proto = onnx::TensorProto;
 constexpr char kHeldMark = '#';
 
 size_t BitsOf(int type) {
-  // By the type's number; 0 for none and for strings.
-  static constexpr auto kBits =
-      std::to_array<uint8_t>({0,  32,  8,  8, 16, 16, 32, 64, 0, 8, 16, 64, 32, 64,
-                              64, 128, 16, 8, 8,  8,  8,  4,  4, 4, 8,  2,  2});
-  if (type < 0 || type >= std::ssize(kBits) || kBits[type] == 0) {
-    throw DataError("elements of type {} have no raw form", type);
-  }
-  return kBits[type];
+  // A document may hold these two, on which no operator computes.
+  if (type == Proto::COMPLEX64) return 64;
+  if (type == Proto::COMPLEX128) return 128;
+  if (type == Proto::STRING) throw DataError("strings have no raw form");
+  return BitSize(DTypeNumbered(type));
 }
 
 size_t RawSize(const Proto& tensor) {

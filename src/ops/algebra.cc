@@ -81,7 +81,7 @@ struct Einsum {
 
   void Infer(Inputs in, Outputs out) const {
     const auto [labels, extents] = Analyse(in);
-    VisitNumber(in[0].dtype, [](auto) {});
+    RequireNumbers(in[0].dtype);
     for (size_t i = 0; i < in.size(); ++i) RequireSameType(in[0], in[i]);
     out[0].Set(in[0].dtype, {});
     for (const char label : labels.back()) out[0].shape.push_back(extents.at(label));
@@ -149,7 +149,7 @@ struct Einsum {
 
 struct Det {
   void Infer(Inputs in, Outputs out) const {
-    VisitReal(in[0].dtype, [](auto) {});
+    RequireReals(in[0].dtype);
     RequireRank(in[0], 2);
     Agreed(in[0].shape.back(), in[0].shape[in[0].rank() - 2], "the sides of a matrix");
     out[0].Set(in[0].dtype, {in[0].shape.begin(), in[0].shape.end() - 2});

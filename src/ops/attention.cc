@@ -6,6 +6,7 @@
 
 #include "base/sizes.h"
 #include "kernels/rows.h"
+#include "ops/choices.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 #include "ops/strided.h"
@@ -121,15 +122,14 @@ struct Attention {
 // "pairing" is "halves", "shared-halves" or "neighbours"; see kernels::Pairing. With the attribute
 // "span", a first and an end, only those of x are taken.
 struct Rotary {
-  kernels::Pairing pairing = kernels::Pairing::kHalves;
+  kernels::Pairing pairing;
 
   std::vector<int64_t> columns;
 
-  explicit Rotary(const Node& node) : columns(node.Ints("span").value_or(std::vector<int64_t>())) {
-    const std::string name = node.Text("pairing", "halves");
-    if (name == "shared-halves") pairing = kernels::Pairing::kSharedHalves;
-    if (name == "neighbours") pairing = kernels::Pairing::kNeighbours;
-  }
+  explicit Rotary(const Node& node)
+      : pairing(
+            Choice<kernels::Pairing>(node, "pairing", {"halves", "shared-halves", "neighbours"})),
+        columns(node.Ints("span").value_or(std::vector<int64_t>())) {}
   Dim HeadSize(Inputs in) const {
     return in[1].shape[2] * (pairing == kernels::Pairing::kHalves ? 1 : 2);
   }

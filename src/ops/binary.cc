@@ -6,6 +6,7 @@
 
 #include "graph/convert_one.h"
 #include "graph/tensors.h"
+#include "ops/choices.h"
 #include "ops/elementwise.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
@@ -30,7 +31,7 @@ void Combine(Threads& threads, const Operand& a, const Operand& b, const Operand
 }
 
 void InferArithmetic(Inputs in, Outputs out) {
-  VisitNumber(in[0].dtype, [](auto) {});
+  RequireNumbers(in[0].dtype);
   out[0].Set(in[0].dtype, in[0].shape);
   for (size_t i = 1; i < in.size(); ++i) {
     RequireSameType(in[0], in[i]);
@@ -65,8 +66,12 @@ struct Bitwise {
   char kind;
 
   explicit Bitwise(const Node& node)
-      : kind(node.type == "BitShift" ? (node.Text("direction") == "LEFT" ? 'L' : 'R')
-                                     : node.type[std::strlen("Bitwise")]) {}
+      : kind(node.type != "BitShift"                        ? node.type[std::strlen("Bitwise")]
+             : IsSecond(node, "direction", "LEFT", "RIGHT") ? 'R'
+                                                            : 'L') {
+    if (node.type == "BitShift" && !node.attributes.contains("direction"))
+      Node::RefuseAttribute("direction", "is missing");
+  }
   void Infer(Inputs in, Outputs out) const {
     RequireWholeNumbers(in[0]);
     RequireSameType(in[0], in[1]);
@@ -89,7 +94,7 @@ struct Comparison {
   static DType Stored(DType dtype) { return dtype == DType::kBool ? DType::kUint8 : dtype; }
 
   void Infer(Inputs in, Outputs out) const {
-    if (in[0].dtype != DType::kString) VisitNumber(Stored(in[0].dtype), [](auto) {});
+    if (in[0].dtype != DType::kString) RequireNumbers(Stored(in[0].dtype));
     RequireSameType(in[0], in[1]);
     out[0].Set(DType::kBool, Broadcast(in[0].shape, in[1].shape));
   }
@@ -166,7 +171,7 @@ struct Mod {
 
 struct Pow {
   void Infer(Inputs in, Outputs out) const {
-    VisitNumber(in[0].dtype, [](auto) {});
+    RequireNumbers(in[0].dtype);
     out[0].Set(in[0].dtype, Broadcast(in[0].shape, in[1].shape));
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "graph/tensors.h"
+#include "ops/choices.h"
 #include "ops/registry.h"
 #include "ops/strided.h"
 
@@ -44,11 +45,8 @@ struct Cast {
 
   explicit Cast(const Node& node)
       : given(node.type == "Cast" ? DTypeNumbered(node.Int("to")) : DType::kUnknown),
-        narrowing(node.Int("saturate", 1) != 0) {
-    const std::string mode = node.Text("round_mode", "up");
-    if (mode == "down") narrowing.power_of_two = Narrowing::Round::kDown;
-    if (mode == "nearest") narrowing.power_of_two = Narrowing::Round::kNearest;
-  }
+        narrowing(node.Int("saturate", 1) != 0,
+                  Choice<Narrowing::Round>(node, "round_mode", {"up", "down", "nearest"})) {}
   void Infer(Inputs in, Outputs out) const {
     out[0].Set(given != DType::kUnknown ? given : in[1].dtype, in[0].shape);
     if (out[0].dtype == DType::kString && in[0].dtype != DType::kString)

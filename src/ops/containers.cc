@@ -18,7 +18,7 @@ Tensors ItemsOf(const Operand& sequence) {
 
 // A position among `count` items, or also the one after them if that `may_be_end`.
 int64_t Position(const Operand& given, size_t count, bool may_be_end) {
-  Agreed(Count(given.shape), 1, "the size of a position and 1");
+  RequireOne(given, "a position");
   const int64_t position = IntsOf(given)[0];
   const auto size = static_cast<int64_t>(count);
   if (position < -size || position >= size + (may_be_end ? 1 : 0))
@@ -120,7 +120,7 @@ struct SplitToSequence {
   }
   Tensors Make(Threads& threads, Inputs in) const {
     if (!keeps_axis) return {Tensor::Sequence(Unstacked(threads, in[0].View(), axis))};
-    const Sizes given = in.Find(1) != nullptr ? IntsOf(in[1]) : Sizes{1};
+    const Sizes given = in.Find(1) != nullptr ? ElementsOf(in[1]) : Sizes{1};
     std::vector<int64_t> sizes(given.begin(), given.end());
     if (in.Find(1) == nullptr || in[1].rank() == 0) {
       if (given[0] <= 0) throw DataError("the size of a part must be positive");

@@ -137,7 +137,7 @@ struct Loop : Repeater {
   Tensors Make(Threads& threads, Inputs in) const {
     const Turns counting;
     const size_t variables = Variables(*body.graph, in);
-    if (in.Find(0) != nullptr) Agreed(Count(in[0].shape), 1, "the size of the trip count and 1");
+    if (in.Find(0) != nullptr) RequireOne(in[0], "the trip count");
     const int64_t turns = in.Find(0) != nullptr ? IntsOf(in[0])[0] : INT64_MAX;
     const bool has_condition = in.Find(1) != nullptr;
     const auto condition = [&](bool holds) {

@@ -14,10 +14,6 @@
 namespace ingot {
 namespace {
 
-const float* FloatsOrNull(const Operand* operand) {
-  return operand != nullptr ? operand->as<float>() : nullptr;
-}
-
 Sizes TapsOf(const Sizes& weights) { return {weights.begin() + 2, weights.end()}; }
 
 // `weights` is always the shape of the plain weights.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "graph/tensors.h"
+#include "ops/choices.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 
@@ -104,9 +105,9 @@ struct RoiAlign {
       : bins{node.Int("output_height", 1), node.Int("output_width", 1)},
         ratio(node.Int("sampling_ratio", 0)),
         scale(node.Float("spatial_scale", 1)),
-        half_pixel(node.Text("coordinate_transformation_mode",
-                             node.opset < 16 ? "" : "half_pixel") == "half_pixel"),
-        takes_largest(node.Text("mode", "avg") == "max") {}
+        half_pixel(node.opset >= 16 && !IsSecond(node, "coordinate_transformation_mode",
+                                                 "half_pixel", "output_half_pixel")),
+        takes_largest(IsSecond(node, "mode", "avg", "max")) {}
   void Infer(Inputs in, Outputs out) const {
     InferRegions(in, out, 4, bins[0], bins[1]);
     RequireIndices(in[2]);

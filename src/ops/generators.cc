@@ -63,23 +63,23 @@ struct Range {
     const auto start = in[0].Number();
     const auto limit = in[1].Number();
     const auto delta = in[2].Number();
+    const auto from = in[0].Ints();
+    const auto to = in[1].Ints();
+    const auto span = from && to ? Dim::Difference((*to)[0], (*from)[0]) : std::nullopt;
     if (start && limit && delta) {
-      const double length = std::ceil((*limit - *start) / *delta);
+      // A double cannot tell large integers apart.
+      const double length = std::ceil((span ? span->Least() : *limit - *start) / *delta);
       if (!(std::abs(length) < 0x1p62)) throw DataError("the range has no finite length");
       return std::max<int64_t>(0, static_cast<int64_t>(length));
     }
-    const auto from = in[0].Ints();
-    const auto to = in[1].Ints();
-    const auto span =
-        from && to && delta == 1 ? Dim::Difference((*to)[0], (*from)[0]) : std::nullopt;
-    return span && span->Least() >= 0 ? *span : Dim::Unknown();
+    return span && delta == 1 && span->Least() >= 0 ? *span : Dim::Unknown();
   }
 
   void Infer(Inputs in, Outputs out) const {
-    VisitNumber(in[0].dtype, [](auto) {});
+    RequireNumbers(in[0].dtype);
     for (size_t i = 0; i < 3; ++i) {
       RequireSameType(in[0], in[i]);
-      Agreed(Count(in[i].shape), 1, "the size of a scalar and 1");
+      RequireOne(in[i], "each input");
     }
     out[0].Set(in[0].dtype, {Length(in)});
   }

@@ -9,6 +9,7 @@
 #include "base/sizes.h"
 #include "graph/tensors.h"
 #include "kernels/transpose.h"
+#include "ops/choices.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 #include "ops/strided.h"
@@ -239,20 +240,18 @@ struct Split {
 };
 
 struct Pad {
+  enum class Mode { kConstant, kEdge, kReflect, kWrap };
+
   ListArgument amounts;
   ListArgument axes;
-  std::string mode;
+  Mode mode;
   float attribute_value;
 
   explicit Pad(const Node& node)
       : amounts(node, node.opset < 2 ? "paddings" : "pads", 1),
         axes(node, "axes", 3),
-        mode(node.Text("mode", "constant")),
-        attribute_value(node.Float("value", 0)) {
-    if (mode != "constant" && mode != "edge" && mode != "reflect" && mode != "wrap") {
-      Node::RefuseAttribute("mode", "is not known");
-    }
-  }
+        mode(Choice<Mode>(node, "mode", {"constant", "edge", "reflect", "wrap"})),
+        attribute_value(node.Float("value", 0)) {}
 
   // What each axis gains at its start and at its end; a negative amount cuts.
   std::vector<std::pair<Dim, Dim>> Margins(Inputs in) const {
@@ -271,9 +270,9 @@ struct Pad {
   // The index that stands for `index`; negative for the constant.
   int64_t Source(int64_t index, int64_t size) const {
     if (index >= 0 && index < size) return index;
-    if (mode == "constant" || size == 0) return -1;
-    if (mode == "edge" || size == 1) return std::clamp<int64_t>(index, 0, size - 1);
-    const int64_t period = mode == "wrap" ? size : 2 * size - 2;
+    if (mode == Mode::kConstant || size == 0) return -1;
+    if (mode == Mode::kEdge || size == 1) return std::clamp<int64_t>(index, 0, size - 1);
+    const int64_t period = mode == Mode::kWrap ? size : 2 * size - 2;
     const int64_t place = (index % period + period) % period;
     return place < size ? place : period - place;
   }
@@ -281,7 +280,7 @@ struct Pad {
   void Infer(Inputs in, Outputs out) const {
     if (const Operand* value = in.Find(2)) {
       RequireSameType(in[0], *value);
-      Agreed(Count(value->shape), 1, "the size of the constant and 1");
+      RequireOne(*value, "the constant");
     }
     Shape shape;
     for (const auto& [before, after] : Margins(in))
@@ -320,7 +319,7 @@ struct Pad {
               std::fill_n(to, width, constant);
               if (from == nullptr) continue;
               if (begin < end) std::copy_n(from + begin - before, end - begin, to + begin);
-              for (int64_t i = 0; i < width && size > 0 && mode != "constant"; ++i) {
+              for (int64_t i = 0; i < width && size > 0 && mode != Mode::kConstant; ++i) {
                 if (i < begin || i >= end) to[i] = from[Source(i - before, size)];
               }
             }
@@ -335,7 +334,7 @@ struct Trilu {
   explicit Trilu(const Node& node) : upper(node.Int("upper", 1) != 0) {}
   void Infer(Inputs in, Outputs out) const {
     RequireRank(in[0], 2);
-    if (in.Find(1) != nullptr) Agreed(Count(in[1].shape), 1, "the size of k and 1");
+    if (in.Find(1) != nullptr) RequireOne(in[1], "k");
     out[0].Set(in[0].dtype, in[0].shape);
   }
   void Run(Threads&, Inputs in, Outputs out) const {

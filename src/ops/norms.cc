@@ -49,8 +49,7 @@ struct Normalization {
     out[0].Set(x.dtype, x.shape);
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
-    const kernels::Norm norm{centred, epsilon, in[1].as<float>(),
-                             in.Find(2) != nullptr ? in[2].as<float>() : nullptr};
+    const kernels::Norm norm{centred, epsilon, in[1].as<float>(), FloatsOrNull(in.Find(2))};
     ForEachRow(threads, in[0], out[0], in[1].count(),
                [&](auto row, float* result) { kernels::Normalize(norm, row, result); });
   }

@@ -9,6 +9,7 @@
 #include "base/threads.h"
 #include "graph/node.h"
 #include "graph/operand.h"
+#include "ingot/error.h"
 
 namespace ingot {
 
@@ -29,8 +30,11 @@ class Operands {
 using Inputs = Operands<const Operand>;
 using Outputs = Operands<Operand>;
 
-// Thrown by a shape rule, while compiling, that needs data which only a run will have.
-struct NotKnownYet {};
+// Thrown by a shape rule, while compiling, that needs data which only a run will have. In a run,
+// it is an error like any other.
+struct NotKnownYet : Error {
+  NotKnownYet() : Error(ErrorKind::kData, "a size overflows, or is not known") {}
+};
 
 // What the passes and the executor may assume of an operator. Masks have a bit per input.
 struct Traits {

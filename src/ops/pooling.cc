@@ -71,7 +71,7 @@ struct MaxPool : PoolBase {
       : PoolBase(node), is_column_major(node.Int("storage_order", 0) != 0) {}
 
   void Infer(Inputs in, Outputs out) const {
-    VisitNumber(in[0].dtype, [](auto) {});
+    RequireNumbers(in[0].dtype);
     InferImages(in, out);
     if (Operand* indices = out.Find(1)) indices->Set(DType::kInt64, out[0].shape);
   }

@@ -14,10 +14,6 @@
 namespace ingot {
 namespace {
 
-const float* FloatsOrNull(const Operand* operand) {
-  return operand != nullptr ? operand->as<float>() : nullptr;
-}
-
 // For weights that are not known before the run.
 void PackAndMultiply(Threads& threads, const kernels::WeightLayout& layout,
                      const kernels::PlainWeights& weights, kernels::Product product) {
@@ -30,7 +26,7 @@ void PackAndMultiply(Threads& threads, const kernels::WeightLayout& layout,
 
 struct MatMul {
   void Infer(Inputs in, Outputs out) const {
-    VisitNumber(in[0].dtype, [](auto) {});
+    RequireNumbers(in[0].dtype);
     RequireSameType(in[0], in[1]);
     out[0].Set(in[0].dtype, MatrixStacks(in[0], in[1]).result());
   }

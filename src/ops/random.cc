@@ -118,7 +118,7 @@ struct Dropout {
 
   explicit Dropout(const Node& node) : source(node) {}
   void Infer(Inputs in, Outputs out) const {
-    VisitReal(in[0].dtype, [](auto) {});
+    RequireReals(in[0].dtype);
     out[0].Set(in[0].dtype, in[0].shape);
     if (out.Find(1) != nullptr) out[1].Set(DType::kBool, in[0].shape);
   }

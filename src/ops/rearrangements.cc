@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "ops/choices.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 #include "ops/strided.h"
@@ -20,7 +21,7 @@ struct Blocks {
   explicit Blocks(const Node& node)
       : size(node.Int("blocksize")),
         to_space(node.type == "DepthToSpace"),
-        channels_first(node.Text("mode", "DCR") == "CRD") {
+        channels_first(IsSecond(node, "mode", "DCR", "CRD")) {
     if (size <= 0) Node::RefuseAttribute("blocksize", "must be positive");
   }
   void Infer(Inputs in, Outputs out) const {
@@ -71,7 +72,7 @@ struct ReverseSequence {
     out[0].Set(in[0].dtype, in[0].shape);
   }
   void Run(Threads&, Inputs in, Outputs out) const {
-    const Sizes lengths = IntsOf(in[1]);
+    const Sizes lengths = ElementsOf(in[1]);
     const int64_t steps = in[0].shape[1 - batch_axis].value();
     const size_t bytes = in[0].bytes() / in[0].count(0, 2);
     for (size_t item = 0; item < lengths.size(); ++item) {
@@ -135,7 +136,7 @@ struct Patches {
   }
   void Infer(Inputs in, Outputs out) const {
     RequireRank(in[0], taps.size() + 2, taps.size() + 2);
-    if (in.Find(1) != nullptr) Agreed(Count(in[1].shape), 1, "the size of the zero point and 1");
+    if (in.Find(1) != nullptr) RequireOne(in[1], "the zero point");
     if (ByteSize(in[0].dtype) != 1) throw DataError("expected 8-bit integers, found {}", in[0]);
     ImageShape shape = ImageShape::Of(in[0], /*channels_last=*/true);
     shape.space = windows.Steps(shape.space, taps);

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "kernels/elementwise.h"
 #include "kernels/linear.h"
+#include "ops/activations.h"
+#include "ops/choices.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 
@@ -65,7 +67,7 @@ class Squash {
     if (name_ == "ScaledTanh") return alpha_ * std::tanh(beta_ * x);
     if (name_ == "HardSigmoid") return std::clamp(alpha_ * x + beta_, 0.0f, 1.0f);
     if (name_ == "Softsign") return x / (1 + std::abs(x));
-    if (name_ == "Softplus") return std::max(x, 0.0f) + std::log1p(std::exp(-std::abs(x)));
+    if (name_ == "Softplus") return Softplus(x);
     if (name_ == "ThresholdedRelu") return x > alpha_ ? x : 0;
     return x >= 0 ? x : alpha_ * (name_ == "Elu" ? std::expm1(x) : x);
   }
@@ -95,9 +97,11 @@ class Projection {
   std::byte* packed_;
 };
 
+enum class Direction { kForward, kReverse, kBoth };
+
 struct Recurrent {
   size_t gates;  // 1 for RNN, 3 for GRU, 4 for LSTM.
-  std::string direction;
+  Direction direction;
   size_t directions;
   bool batch_first;
   bool resets_late;
@@ -108,8 +112,8 @@ struct Recurrent {
       : gates(node.type == "RNN"   ? 1
               : node.type == "GRU" ? 3
                                    : 4),
-        direction(node.Text("direction", "forward")),
-        directions(direction == "bidirectional" ? 2 : 1),
+        direction(Choice<Direction>(node, "direction", {"forward", "reverse", "bidirectional"})),
+        directions(direction == Direction::kBoth ? 2 : 1),
         batch_first(node.Int("layout", 0) != 0),
         resets_late(node.Int("linear_before_reset", 0) != 0),
         couples_gates(node.Int("input_forget", 0) != 0) {
@@ -174,7 +178,7 @@ class Pass {
         batch_(in[kX].size(layer.batch_first ? 0 : 1)),
         size_(in[kStateWeights].size(2)),
         width_(size_ * layer.gates),
-        lengths_(in.Find(kLengths) != nullptr ? IntsOf(in[kLengths])
+        lengths_(in.Find(kLengths) != nullptr ? ElementsOf(in[kLengths])
                                               : Sizes(batch_, static_cast<int64_t>(steps_))),
         squashes_(&layer.squashes[way * layer.squashes.size() / layer.directions]),
         state_(Initial(kFirstState)),
@@ -202,7 +206,7 @@ class Pass {
       first.Apply(threads_, state_.data(), batch_, recurred);
       for (size_t item = 0; item < batch_; ++item) {
         const bool has_ended = std::cmp_greater_equal(turn, lengths_[item]);
-        const bool reverses = way_ == 1 || layer_.direction == "reverse";
+        const bool reverses = way_ == 1 || layer_.direction == Direction::kReverse;
         const size_t step = reverses && !has_ended ? lengths_[item] - 1 - turn : turn;
         float* y = out[0].as<float>() +
                    size_ * (layer_.batch_first ? (item * steps_ + step) * layer_.directions + way_

@@ -104,7 +104,7 @@ struct Reduce {
   }
 
   void Infer(Inputs in, Outputs out) const {
-    VisitNumber(Stored(in[0].dtype), [](auto) {});
+    RequireNumbers(Stored(in[0].dtype));
     const auto reduced = Reduced(in);
     Shape shape;
     for (size_t axis = 0; axis < reduced.size(); ++axis) {
@@ -182,7 +182,7 @@ struct ArgExtreme {
         last(node.Int("select_last_index", 0) != 0),
         largest(node.type == "ArgMax") {}
   void Infer(Inputs in, Outputs out) const {
-    VisitNumber(in[0].dtype, [](auto) {});
+    RequireNumbers(in[0].dtype);
     Shape shape = in[0].shape;
     auto* const along = shape.begin() + Axis(axis, shape.size());
     if (*along == 0) throw DataError("the axis is empty");
@@ -217,8 +217,8 @@ struct Cumulative {
         exclusive(node.Int("exclusive", 0) != 0),
         reverse(node.Int("reverse", 0) != 0) {}
   void Infer(Inputs in, Outputs out) const {
-    VisitNumber(in[0].dtype, [](auto) {});
-    Agreed(Count(in[1].shape), 1, "the size of the axis and 1");
+    RequireNumbers(in[0].dtype);
+    RequireOne(in[1], "the axis");
     out[0].Set(in[0].dtype, in[0].shape);
   }
   void Run(Threads&, Inputs in, Outputs out) const {

@@ -8,6 +8,8 @@
 
 #include "graph/convert_one.h"
 #include "graph/tensors.h"
+#include "ops/choices.h"
+#include "ops/cubic.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 #include "ops/strided.h"
@@ -27,15 +29,6 @@ enum class Mapping {
 };
 enum class Nearest { kHalfDown, kHalfUp, kFloor, kCeiling };
 enum class Aspect { kStretch, kNotLarger, kNotSmaller };
-
-// The first name is the default.
-template <class Enum>
-Enum Choice(const Node& node, std::string_view attribute, std::vector<std::string> names) {
-  const auto found = std::ranges::find(names, node.Text(attribute, names[0]));
-  if (found == names.end())
-    Node::RefuseAttribute(attribute, fmt::format("is not one of {}", names));
-  return static_cast<Enum>(found - names.begin());
-}
 
 // What happens to one axis.
 struct Scaling {
@@ -157,7 +150,7 @@ struct Resize {
   }
 
   void Infer(Inputs in, Outputs out) const {
-    VisitNumber(in[0].dtype, [](auto) {});
+    RequireNumbers(in[0].dtype);
     out[0].Set(in[0].dtype, in[0].shape);
     for (const Scaling& scaling : Scalings(in)) out[0].shape[scaling.axis] = scaling.size;
   }
@@ -196,9 +189,7 @@ struct Resize {
   }
 
   double Weight(double distance) const {
-    if (mode == Mode::kLinear) return 1 - distance;
-    if (distance <= 1) return ((cubic_a + 2) * distance - (cubic_a + 3)) * distance * distance + 1;
-    return cubic_a * (((distance - 5) * distance + 8) * distance - 4);
+    return mode == Mode::kLinear ? 1 - distance : CubicWeight(distance, cubic_a);
   }
 
   Sample SampleOf(const Scaling& scaling, int64_t index, int64_t size) const {

@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "graph/tensors.h"
+#include "ops/choices.h"
+#include "ops/cubic.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 #include "ops/windows.h"
@@ -47,11 +49,8 @@ class Footprint {
 
  private:
   float Weight(float distance) const {
-    constexpr float kA = -0.75f;
-    if (interpolation_ != Interpolation::kCubic)
-      return interpolation_ == Interpolation::kLinear ? 1 - distance : 1;
-    return distance <= 1 ? ((kA + 2) * distance - (kA + 3)) * distance * distance + 1
-                         : ((kA * distance - 5 * kA) * distance + 8 * kA) * distance - 4 * kA;
+    if (interpolation_ == Interpolation::kCubic) return CubicWeight(distance, -0.75f);
+    return interpolation_ == Interpolation::kLinear ? 1 - distance : 1;
   }
 
   float Folded(float place, int64_t size) const {
@@ -71,16 +70,20 @@ class Footprint {
 
 // The grid's last axis has the coordinates from -1 to 1, innermost first.
 struct GridSample {
-  Interpolation interpolation = Interpolation::kLinear;
-  Outside outside = Outside::kZeros;
+  Interpolation interpolation;
+  Outside outside;
   bool aligns_corners;
 
-  explicit GridSample(const Node& node) : aligns_corners(node.Int("align_corners", 0) != 0) {
-    const std::string mode = node.Text("mode", "linear");
-    const std::string padding = node.Text("padding_mode", "zeros");
-    if (mode == "nearest") interpolation = Interpolation::kNearest;
-    if (mode.ends_with("cubic")) interpolation = Interpolation::kCubic;
-    if (padding != "zeros") outside = padding == "border" ? Outside::kBorder : Outside::kReflection;
+  explicit GridSample(const Node& node)
+      : interpolation(InterpolationOf(node)),
+        outside(Choice<Outside>(node, "padding_mode", {"zeros", "border", "reflection"})),
+        aligns_corners(node.Int("align_corners", 0) != 0) {}
+
+  // The last two names are those of opset 16.
+  static Interpolation InterpolationOf(const Node& node) {
+    using enum Interpolation;
+    return std::array{kLinear, kNearest, kCubic, kLinear, kCubic}[Choice<size_t>(
+        node, "mode", {"linear", "nearest", "cubic", "bilinear", "bicubic"})];
   }
   void Infer(Inputs in, Outputs out) const {
     constexpr size_t kMostRank = 7;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "graph/tensors.h"
+#include "ops/choices.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 #include "ops/strided.h"
@@ -14,15 +15,13 @@ namespace {
 // How an update meets what is already there.
 class Merger {
  public:
-  explicit Merger(const Node& node) : kind_(node.Text("reduction", "none")) {
-    if (kind_ != "none" && kind_ != "add" && kind_ != "mul" && kind_ != "max" && kind_ != "min")
-      Node::RefuseAttribute("reduction", "is not known");
-  }
+  explicit Merger(const Node& node)
+      : kind_(Choice<Kind>(node, "reduction", {"none", "add", "mul", "max", "min"})) {}
 
   void Infer(Inputs in, Outputs out) const {
     RequireIndices(in[1]);
     RequireSameType(in[0], in[2]);
-    if (kind_ != "none") VisitNumber(in[0].dtype, [](auto) {});
+    if (kind_ != kNone) RequireNumbers(in[0].dtype);
     out[0].Set(in[0].dtype, in[0].shape);
   }
 
@@ -30,20 +29,22 @@ class Merger {
   void Merge(const Operand& updates, size_t from, size_t count, const Operand& out,
              size_t to) const {
     const size_t unit = ByteSize(out.dtype);
-    if (kind_ == "none")
+    if (kind_ == kNone)
       return void(std::memcpy(out.data + to * unit, updates.data + from * unit, count * unit));
     VisitNumber(out.dtype, [&]<class T>(T) {
       T* target = out.as<T>() + to;
       std::transform(target, target + count, updates.as<T>() + from, target, [&](T a, T b) -> T {
-        if (kind_ == "add") return a + b;
-        if (kind_ == "mul") return a * b;
-        return (kind_ == "max" ? b > a : b < a) || std::isnan(b) ? b : a;
+        if (kind_ == kAdd) return a + b;
+        if (kind_ == kMul) return a * b;
+        return (kind_ == kMax ? b > a : b < a) || std::isnan(b) ? b : a;
       });
     });
   }
 
  private:
-  std::string kind_;
+  enum Kind { kNone, kAdd, kMul, kMax, kMin };
+
+  Kind kind_;
 };
 
 struct ScatterElements {
@@ -109,7 +110,7 @@ struct TensorScatter {
   bool circular;
 
   explicit TensorScatter(const Node& node)
-      : axis(node.Int("axis", -2)), circular(node.Text("mode", "linear") == "circular") {}
+      : axis(node.Int("axis", -2)), circular(IsSecond(node, "mode", "linear", "circular")) {}
   void Infer(Inputs in, Outputs out) const {
     RequireSameType(in[0], in[1]);
     RequireRank(in[1], in[0].rank(), in[0].rank());
@@ -128,7 +129,7 @@ struct TensorScatter {
     const size_t size = in[0].size(along);
     const size_t written = in[1].size(along);
     const size_t bytes = in[0].count(along + 1, in[0].rank()) * ByteSize(in[0].dtype);
-    const Sizes firsts = in.Find(2) != nullptr ? IntsOf(in[2]) : Sizes(in[0].size(0));
+    const Sizes firsts = in.Find(2) != nullptr ? ElementsOf(in[2]) : Sizes(in[0].size(0));
     for (size_t line = 0; line < in[0].count(0, along); ++line) {
       const int64_t first = firsts[line / in[0].count(1, along)];
       if (first < 0 || (!circular && first + written > size))

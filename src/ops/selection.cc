@@ -29,8 +29,8 @@ struct TopK {
     if (node.opset < 10) listed = node.Int("k");
   }
   void Infer(Inputs in, Outputs out) const {
-    VisitNumber(in[0].dtype, [](auto) {});
-    if (!listed) Agreed(Count(in[1].shape), 1, "the size of K and 1");
+    RequireNumbers(in[0].dtype);
+    if (!listed) RequireOne(in[1], "K");
     const Dim count = listed ? *listed : DimsOf(in[1])[0];
     Shape shape = in[0].shape;
     Dim& size = shape[Axis(axis, shape.size())];
@@ -161,7 +161,7 @@ struct OneHot {
 
   explicit OneHot(const Node& node) : axis(node.Int("axis", -1)), wraps(node.opset >= 11) {}
   void Infer(Inputs in, Outputs out) const {
-    Agreed(Count(in[1].shape), 1, "the size of the depth and 1");
+    RequireOne(in[1], "the depth");
     Agreed(Count(in[2].shape), 2, "the size of the values and 2");
     Dim depth = in[1].symbolic != nullptr ? (*in[1].symbolic)[0] : Dim::Unknown();
     if (in[1].data != nullptr)

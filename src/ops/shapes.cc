@@ -48,6 +48,19 @@ Dim Agreed(const Dim& a, const Dim& b, std::string_view what) {
   return b.is_concrete() ? b : a;
 }
 
+void RequireNumbers(DType dtype) {
+  VisitNumber(dtype, [](auto) {});
+}
+
+void RequireReals(DType dtype) {
+  VisitReal(dtype, [](auto) {});
+}
+
+void RequireOne(const Operand& operand, std::string_view what) {
+  if (Differ(Count(operand.shape), 1))
+    throw DataError("{} must have one element, but is {}", what, operand);
+}
+
 void RequireFloat32(const Operand& operand) {
   if (operand.dtype != DType::kFloat32)
     throw DataError("only float32 elements are supported here, not {}", operand);
@@ -76,10 +89,9 @@ void RequirePacked(const Operand& operand, size_t bytes) {
 }
 
 void RequireRank(const Operand& operand, size_t least, size_t most) {
-  if (operand.rank() < least || operand.rank() > most) {
-    throw DataError("expected rank {}{}, found {}", least, least == most ? "" : " or more",
-                    operand);
-  }
+  if (operand.rank() >= least && operand.rank() <= most) return;
+  const std::string upwards = most == SIZE_MAX ? " or more" : fmt::format(" to {}", most);
+  throw DataError("expected rank {}{}, found {}", least, least == most ? "" : upwards, operand);
 }
 
 size_t IndexAt(const Operand& indices, size_t position, size_t size) {
@@ -97,7 +109,8 @@ Shape DimsOf(const Operand& operand) {
   RequireIndices(operand);
   const Dim count = Count(operand.shape);
   if (!count.is_concrete()) throw NotKnownYet();
-  if (count.value() > kLongestList) throw DataError("{} is too long for a list of sizes", operand);
+  if (count.value() > kLongestList)
+    throw DataError("{} is too long for a list of sizes; the limit is {}", operand, kLongestList);
   if (auto ints = operand.Ints()) return *std::move(ints);
   Shape dims(count.value());
   for (Dim& dim : dims) dim = Dim::Unknown();
@@ -108,6 +121,13 @@ Sizes IntsOf(const Operand& operand) {
   auto ints = Concrete(DimsOf(operand));
   if (!ints) throw NotKnownYet();
   return *std::move(ints);
+}
+
+Sizes ElementsOf(const Operand& operand) {
+  RequireIndices(operand);
+  Sizes elements(operand.count());
+  Convert(operand.dtype, operand.data, elements.size(), DType::kInt64, elements.data());
+  return elements;
 }
 
 std::optional<Shape> ListArgument::Dims(Inputs in) const {

@@ -1,56 +1,22 @@
-// Fourier transforms, in double precision, and the mel scale.
+// Operators on signals: Fourier transforms and the mel scale.
 
 #include <cmath>
 #include <complex>
-#include <numbers>
 
 #include "graph/tensors.h"
+#include "ops/fourier.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 
 namespace ingot {
 namespace {
 
-using Complex = std::complex<double>;
-using Line = std::vector<Complex>;
-
-// Cooley and Tukey's recursion on the smallest factor of the length.
-class Fourier {
- public:
-  Fourier(size_t length, bool inverse) : roots_(length) {
-    for (size_t k = 0; k < length; ++k)
-      roots_[k] = std::polar(1.0, (inverse ? 2 : -2) * std::numbers::pi * static_cast<double>(k) /
-                                      static_cast<double>(length));
-  }
-  void operator()(const Line& in, Line& out) const {
-    Transform(in.data(), 1, roots_.size(), out.data());
-  }
-
- private:
-  void Transform(const Complex* in, size_t stride, size_t length, Complex* out) const {
-    if (length == 1) return void(*out = *in);
-    size_t factor = 2;
-    while (length % factor != 0) factor = factor * factor > length ? length : factor + 1;
-    const size_t part = length / factor;
-    for (size_t r = 0; r < factor; ++r)
-      Transform(in + r * stride, stride * factor, part, out + r * part);
-    absl::InlinedVector<Complex, 8> column(factor);
-    for (size_t k = 0; k < part; ++k) {
-      for (size_t r = 0; r < factor; ++r) column[r] = out[r * part + k];
-      for (size_t place = k; place < length; place += part) {
-        Complex sum = column[0];
-        for (size_t r = 1; r < factor; ++r) sum += column[r] * roots_[r * place % length * stride];
-        out[place] = sum;
-      }
-    }
-  }
-
-  Line roots_;
-};
+using Complex = Fourier::Complex;
+using Line = Fourier::Line;
 
 // A signal's last axis has a real number, or a complex one's two parts.
 void RequireSignal(const Operand& x, size_t least_rank, size_t most_rank) {
-  VisitReal(x.dtype, [](auto) {});
+  RequireReals(x.dtype);
   RequireRank(x, least_rank, most_rank);
   if (Differ(x.shape.back(), 1) && Differ(x.shape.back(), 2))
     throw DataError("the last axis of {} must be of size 1 or 2", x);
@@ -72,7 +38,7 @@ void Put(Complex number, const Operand& out, size_t index) {
 }
 
 Dim PositiveScalar(const Operand& given, std::string_view what) {
-  Agreed(Count(given.shape), 1, "the size of a scalar and 1");
+  RequireOne(given, what);
   const Dim number = DimsOf(given)[0];
   if (number.Most() < 1) throw DataError("{} must be positive, but is {}", what, number);
   return number;
@@ -92,7 +58,7 @@ struct Dft {
         inverse(node.Int("inverse", 0) != 0),
         one_sided(node.Int("onesided", 0) != 0) {}
   size_t Along(Inputs in) const {
-    if (in.Find(2) != nullptr) Agreed(Count(in[2].shape), 1, "the size of the axis and 1");
+    if (in.Find(2) != nullptr) RequireOne(in[2], "the axis");
     const size_t along = Axis(in.Find(2) != nullptr ? IntsOf(in[2])[0] : listed_axis, in[0].rank());
     if (along + 1 == in[0].rank()) throw DataError("the last axis holds the parts of a number");
     return along;
@@ -120,12 +86,11 @@ struct Dft {
     const Fourier fourier(length, inverse);
     threads.ParallelFor(in[0].count(0, along) * inner, [&](size_t line) {
       Line signal(length);
-      Line spectrum(length);
       for (size_t i = 0; i < std::min(given, length); ++i)
         signal[i] = numbers[(line / inner * given + i) * inner + line % inner];
       for (size_t i = length / 2 + 1; i < length && inverse && one_sided; ++i)
         signal[i] = std::conj(signal[length - i]);
-      fourier(signal, spectrum);
+      const Line spectrum = fourier(signal);
       for (size_t i = 0; i < wanted; ++i)
         Put(spectrum[i] / static_cast<double>(inverse ? length : 1), out[0],
             (line / inner * wanted + i) * inner + line % inner);
@@ -172,10 +137,9 @@ struct Stft {
     threads.ParallelFor(out[0].count(0, 2), [&](size_t frame) {
       const Complex* first = &numbers[frame / frames * in[0].size(1) + frame % frames * step];
       Line signal(first, first + length);
-      Line spectrum(length);
       for (size_t i = 0; i < window.elements<double>().size(); ++i)
         signal[i] *= window.elements<double>()[i];
-      fourier(signal, spectrum);
+      const Line spectrum = fourier(signal);
       for (size_t i = 0; i < out[0].size(2); ++i)
         Put(spectrum[i], out[0], frame * out[0].size(2) + i);
     });

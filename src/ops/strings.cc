@@ -10,6 +10,7 @@
 #include <set>
 
 #include "graph/tensors.h"
+#include "ops/choices.h"
 #include "ops/registry.h"
 #include "ops/shapes.h"
 #include "ops/strided.h"
@@ -103,12 +104,14 @@ std::string Recased(std::string_view text, bool upper) {
 
 // Case is Unicode's, whatever the locale.
 struct StringNormalizer {
-  std::string action;
+  enum class Case { kKept, kLower, kUpper };
+
+  Case action;
   bool minds_case;
   std::set<std::string, std::less<>> stopwords;
 
   explicit StringNormalizer(const Node& node)
-      : action(node.Text("case_change_action", "NONE")),
+      : action(Choice<Case>(node, "case_change_action", {"NONE", "LOWER", "UPPER"})),
         minds_case(node.Int("is_case_sensitive", 0) != 0) {
     for (const std::string& word : node.Get<Strings>("stopwords", Strings()))
       stopwords.insert(Key(word));
@@ -128,7 +131,8 @@ struct StringNormalizer {
     for (const StringElement element : in[0].elements<StringElement>()) {
       const std::string_view word = TextOf(element);
       if (!stopwords.contains(Key(word)))
-        kept.push_back(action == "NONE" ? std::string(word) : Recased(word, action == "UPPER"));
+        kept.push_back(action == Case::kKept ? std::string(word)
+                                             : Recased(word, action == Case::kUpper));
     }
     if (kept.empty()) kept.emplace_back();
     std::vector<int64_t> shape(in[0].rank(), 1);
@@ -146,7 +150,8 @@ struct RegexFullMatch {
     int error = 0;
     size_t place = 0;
     code.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(pattern.data()), pattern.size(),
-                             PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_UTF | PCRE2_DOLLAR_ENDONLY,
+                             PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_UTF | PCRE2_DOLLAR_ENDONLY |
+                                 PCRE2_NEVER_BACKSLASH_C,
                              &error, &place, nullptr),
                pcre2_code_free);
     if (!code) throw DataError("the pattern {:?} is not valid at byte {}", pattern, place);
@@ -172,15 +177,16 @@ struct RegexFullMatch {
 
 // Counts the n-grams of a pool in each row. Whole numbers are matched by their digits.
 struct TfIdfVectorizer {
+  enum class Mode { kCount, kWeight, kBoth };
   using List = std::vector<int64_t>;
 
   std::map<Strings, size_t> columns;
   std::vector<float> weights;  // For each column.
-  std::string mode;
+  Mode mode;
   size_t shortest, longest, most_skipped;
 
   explicit TfIdfVectorizer(const Node& node)
-      : mode(node.Text("mode")),
+      : mode(Choice<Mode>(node, "mode", {"TF", "IDF", "TFIDF"})),
         shortest(node.Int("min_gram_length")),
         longest(node.Int("max_gram_length")),
         most_skipped(node.Int("max_skip_count")) {
@@ -238,9 +244,9 @@ struct TfIdfVectorizer {
     std::ranges::fill(counts, 0);
     for (size_t row = 0; row * weights.size() < counts.size(); ++row)
       CountGrams(std::span(words).subspan(row * length, length), &counts[row * weights.size()]);
-    for (size_t i = 0; i < counts.size() && mode != "TF"; ++i)
-      counts[i] =
-          (mode == "IDF" ? std::min(counts[i], 1.0f) : counts[i]) * weights[i % weights.size()];
+    for (size_t i = 0; i < counts.size() && mode != Mode::kCount; ++i)
+      counts[i] = (mode == Mode::kWeight ? std::min(counts[i], 1.0f) : counts[i]) *
+                  weights[i % weights.size()];
   }
 };
 

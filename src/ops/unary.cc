@@ -66,7 +66,7 @@ struct OfReal {
     if (StepName(node) == "GeluTanh") values[0] = 1;
   }
   void Infer(Inputs in, Outputs out) const {
-    VisitReal(in[0].dtype, [](auto) {});
+    RequireReals(in[0].dtype);
     out[0].Set(in[0].dtype, in[0].shape);
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
@@ -91,7 +91,7 @@ struct OfNumber {
 
   explicit OfNumber(const Node& node) : instruction(InstructionNamed(node.type)) {}
   void Infer(Inputs in, Outputs out) const {
-    VisitNumber(in[0].dtype, [](auto) {});
+    RequireNumbers(in[0].dtype);
     out[0].Set(in[0].dtype, in[0].shape);
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
@@ -115,9 +115,8 @@ struct Test {
     out[0].Set(DType::kBool, in[0].shape);
   }
   void Run(Threads& threads, Inputs in, Outputs out) const {
-    const Tensor wide = Converted(
-        in[0].View(), std::min(in[0].dtype, DType::kFloat64) == DType::kFloat32 ? DType::kFloat32
-                                                                                : DType::kFloat64);
+    const Tensor wide =
+        Converted(in[0].View(), in[0].dtype == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32);
     VisitReal(wide.dtype(), [&]<class T>(T) {
       Transform<T, bool>(threads, Operand::Of(wide), out[0], [*this](T x) {
         return std::isnan(x) ? nan : std::isinf(x) && (x > 0 ? positive : negative);
@@ -148,12 +147,6 @@ constexpr auto kAbs = [](auto x) { return x > 0 ? x : 0 - x; };
 constexpr auto kNeg = [](auto x) { return -x; };
 constexpr auto kRelu = []<class T>(T x) { return x <= 0 ? T{0} : x; };
 constexpr auto kSign = []<class T>(T x) { return x > 0 ? T{1} : x <= 0 && x != 0 ? T(-1) : x; };
-
-// This form does not overflow.
-template <class T>
-T Softplus(T x) {
-  return std::max(x, T{0}) + std::log1p(std::exp(-std::abs(x)));
-}
 
 double Gelu(double x, bool by_tanh) {
   const double cubic = std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * x * x * x);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ops/choices.h"
 #include "ops/shapes.h"
 
 namespace ingot {
@@ -42,15 +43,11 @@ WindowSettings::WindowSettings(const Node& node, bool transposed)
       pads_(node.Ints("pads")),
       output_padding_(node.Ints("output_padding")),
       output_shape_(node.Ints("output_shape")),
-      auto_pad_(node.Text("auto_pad", "NOTSET")),
+      auto_pad_(
+          Choice<AutoPad>(node, "auto_pad", {"NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"})),
       rounds_up_(node.Int("ceil_mode", 0) != 0),
       transposed_(transposed),
-      is_pool_(node.type.ends_with("Pool")) {
-  if (std::ranges::count(std::array{"NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"},
-                         std::string_view(auto_pad_)) == 0) {
-    throw DataError("there is no auto_pad {:?}", auto_pad_);
-  }
-}
+      is_pool_(node.type.ends_with("Pool")) {}
 
 kernels::WindowAxes WindowSettings::Kernel(const Sizes& taps) const {
   kernels::WindowAxes axes;
@@ -65,12 +62,12 @@ kernels::WindowAxes WindowSettings::Kernel(const Sizes& taps) const {
 // These two set the axis's padding, and give the size of the output.
 Dim WindowSettings::Pad(kernels::WindowAxis& axis, const Dim& size, size_t index,
                         size_t rank) const {
-  if (auto_pad_.starts_with("SAME")) {
+  if (auto_pad_ >= kSameUpper) {
     if (!size.is_concrete()) return axis.stride == 1 ? size : Dim::Unknown();
     const int64_t steps = DivideUp(size.value(), axis.stride);
     const int64_t padding =
         std::max<int64_t>(0, (steps - 1) * axis.stride + Span(axis) - size.value());
-    axis.before = auto_pad_ == "SAME_UPPER" ? padding / 2 : padding - padding / 2;
+    axis.before = auto_pad_ == kSameUpper ? padding / 2 : padding - padding / 2;
     axis.after = padding - axis.before;
     return steps;
   }
@@ -100,7 +97,7 @@ Dim WindowSettings::PadTransposed(kernels::WindowAxis& axis, const Dim& size, si
     // Some exporters list the batch and the channels too.
     const size_t skipped = output_shape_->size() == rank + 2 ? 2 : 0;
     steps = Setting(output_shape_, "output_shape", index + skipped, rank + skipped, 0);
-  } else if (!auto_pad_.starts_with("SAME")) {
+  } else if (auto_pad_ < kSameUpper) {
     axis.before = Setting(pads_, "pads", index, 2 * rank, 0);
     steps = whole + -(axis.before + Setting(pads_, "pads", index + rank, 2 * rank, 0));
     if (steps.Most() < 0) throw DataError("the pads are wider than the output");
@@ -108,7 +105,7 @@ Dim WindowSettings::PadTransposed(kernels::WindowAxis& axis, const Dim& size, si
   }
   if (size.is_concrete()) {
     const int64_t padding = std::max<int64_t>(0, whole.value() - steps.value());
-    axis.before = auto_pad_ == "SAME_UPPER" ? padding / 2 : padding - padding / 2;
+    axis.before = auto_pad_ == kSameUpper ? padding / 2 : padding - padding / 2;
   }
   return steps;
 }

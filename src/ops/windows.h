@@ -30,13 +30,14 @@ class WindowSettings {
   kernels::WindowAxes Axes(const Shape& space, const Sizes& taps) const;
 
  private:
+  enum AutoPad { kNotSet, kEmpty, kValid, kSameUpper, kSameLower };
   using List = std::optional<std::vector<int64_t>>;
 
   Dim Pad(kernels::WindowAxis& axis, const Dim& size, size_t index, size_t rank) const;
   Dim PadTransposed(kernels::WindowAxis& axis, const Dim& size, size_t index, size_t rank) const;
 
   List strides_, dilations_, pads_, output_padding_, output_shape_;
-  std::string auto_pad_;
+  AutoPad auto_pad_;
   bool rounds_up_;
   bool transposed_;
   bool is_pool_;

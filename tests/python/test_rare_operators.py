@@ -57,12 +57,27 @@ def test_einsum(equation, shapes):
     )
 
 
-@pytest.mark.parametrize("length", [1, 7, 60, 400])
+@pytest.mark.parametrize("length", [1, 7, 60, 127, 131, 400, 2 * 521])
 def test_fourier_transforms(length):
     x = normal(np.random.default_rng(0), 2, length, 2, dtype=np.float64)
     model, feed = build("DFT", [x], [0])
     expected = np.fft.fft(x.view(np.complex128), axis=1).view(np.float64)
     np.testing.assert_allclose(ingot.Session(model).run(None, feed)[0], expected, atol=1e-11)
+
+
+@pytest.mark.parametrize("inverse", [0, 1])
+def test_a_long_prime_transform(inverse):
+    """Summed directly, this would take minutes."""
+    x = normal(np.random.default_rng(0), 1, 200_003, 2, dtype=np.float64)
+    model, feed = build("DFT", [x], [0], inverse=inverse)
+    expected = (np.fft.ifft if inverse else np.fft.fft)(x.view(np.complex128), axis=1)
+    found = ingot.Session(model).run(None, feed)[0].view(np.complex128)
+    assert np.linalg.norm(found - expected) < 1e-13 * np.linalg.norm(expected)
+
+
+def test_a_length_for_each_item_of_a_large_batch():
+    chance = np.random.default_rng(0)
+    check("ReverseSequence", [normal(chance, 3, 70_000), chance.integers(0, 4, 70_000)], [0, 1])
 
 
 def test_regions_are_pooled():

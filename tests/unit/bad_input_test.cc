@@ -57,6 +57,11 @@ TEST(BadModel, HasArithmeticThatIsDefined) {
       {"a power saturates",
        "g () => (y) <int32[2] x = {9, -9}, float[2] p = {99, 0.5}> { y = Pow(x, p) }",
        {INT32_MAX, 0}},
+      {"a range among large integers",
+       R"(g () => (y)
+          <int64 a = {9007199254740992}, int64 b = {9007199254740993}, int64 step = {1}> {
+          r = Range(a, b, step) y = Sub(r, a) })",
+       {0}},
       {"a mean's count does not wrap",
        "g () => (y) <int64[1] s = {256}> { x = ConstantOfShape<value = int8[1] {0}>(s) y = "
        "ReduceMean(x) }",
@@ -72,6 +77,14 @@ TEST(BadModel, IsRefused) {
       {"a past beside an input of unknown rank", R"(g (x, float[2, 1, 1, 1, 1] past) => (y)
           <float[1, 3] w = {1, 2, 3}> { y = com.microsoft.Attention<num_heads = 1>(x, w, , , past) })",
        "the input \"x\" is missing"},
+      {"a factor left out beside one of unknown rank", R"(g (x) => (y) { y = Mul(, x) })",
+       "is missing"},
+      {"a mode that no opset has", R"(g (float[1, 1, 1, 1] x, float[1, 1, 1, 2] grid) => (y) {
+          y = GridSample<padding_mode = "zero">(x, grid) })",
+       "is not one of zeros, border, reflection"},
+      {"a pattern that cuts a character", R"(g (string[1] x) => (y) {
+          y = RegexFullMatch<pattern = "\\C.">(x) })",
+       "is not valid"},
       {"sines of another rank",
        R"(g (float[1, 1, 2] x, float[1, 1, 1] cosines, float sines) => (y) {
           y = RotaryEmbedding<num_heads = 1>(x, cosines, sines) })",
@@ -127,6 +140,9 @@ TEST(ForgedFile, HasItsGraphChecked) {
        R"(["ingot.PackedExperts", [0], [1], [["compute", 2, "fp32"], ["bits", 0, 4], ["inner", 0, 8],
            ["channels", 0, 8], ["chosen", 0, 1], ["experts", 0, 1]], 1, ""])",
        "cannot be in such blocks"},
+      {"a size that overflows", "/nodes/0",
+       R"(["ingot.Sizes", [0], [1], [["terms", 3, [0, 9223372036854775807, 0, 2, -1, -1, -1, -1]]], 1, ""])",
+       "overflows"},
       {"columns whose difference wraps", "/nodes/0",
        R"(["ingot.Rotary", [0, 0, 0], [1], [["span", 3, [9223372036854775807, -9223372036854775805]]], 1, ""])",
        "the columns are outside"},
