@@ -81,9 +81,10 @@ Container CacheEntry::Store(Container container, const Sources& sources) const {
   try {
     container.Save(path_);
   } catch (const Error&) {
-    return container;
+    return container.Copied();
   }
-  return Open().value_or(std::move(container));
+  std::optional<Container> stored = Open();
+  return stored ? *std::move(stored) : container.Copied();
 }
 
 }  // namespace ingot

@@ -30,8 +30,8 @@ class CacheEntry {
 
   // Nothing if the file is absent, damaged, or older than a source or than this build of ingot.
   std::optional<Container> Open() const;
-  // Returns the mapped file, or `container` itself if it could not be written. Older files
-  // make room for it.
+  // Returns the mapped file, or a copy in memory if it could not be written: neither reads the
+  // model's own files. Older files make room for it.
   Container Store(Container container, const Sources& sources) const;
   const std::string& key() const { return key_; }
 

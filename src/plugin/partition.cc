@@ -8,6 +8,7 @@
 #include "compile/graph_file.h"
 #include "plugin/payload.h"
 #include "plugin/view.h"
+#include "runtime/symbol_sizes.h"
 
 namespace ingot::plugin {
 namespace {
@@ -25,15 +26,13 @@ std::vector<std::optional<size_t>> Slots(const std::vector<Ort::ConstValueInfo>&
 
 // Whether the inputs are as the passes assumed: their ranks, fixed sizes and equal sizes.
 bool Fits(const Graph& graph, std::span<const Tensor> inputs) {
-  absl::InlinedVector<std::pair<Dim, int64_t>, 8> seen;
+  SymbolSizes sizes;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Shape& assumed = graph.values[graph.inputs[i].value].shape;
     if (assumed.size() != inputs[i].shape().size()) return false;
     for (size_t axis = 0; axis < assumed.size(); ++axis) {
       const int64_t size = inputs[i].shape()[axis];
-      seen.emplace_back(assumed[axis], size);
-      const auto* first = std::ranges::find(seen, assumed[axis], &std::pair<Dim, int64_t>::first);
-      if (first->second != size || Differ(assumed[axis], size)) return false;
+      if (sizes.Expected(assumed[axis], size) != size) return false;
     }
   }
   return true;

@@ -115,11 +115,7 @@ Container CompiledPayload(OnnxModel model, Compute compute, const std::string& o
     if (auto cached = entry->Open()) return *std::move(cached);
   }
   AddCompiled(std::move(model.graph), compute, payload);
-  if (entry) {
-    entry->Store(payload, {});
-    if (auto cached = entry->Open()) return *std::move(cached);
-  }
-  return Container::Parse(AsBytes(payload.Serialize()));
+  return entry ? entry->Store(std::move(payload), {}) : payload.Copied();
 }
 
 }  // namespace ingot::plugin

@@ -8,6 +8,7 @@
 #include "graph/tensors.h"
 #include "ingot/interruption.h"
 #include "runtime/plan.h"
+#include "runtime/symbol_sizes.h"
 #include "runtime/workspace.h"
 
 namespace ingot {
@@ -71,7 +72,7 @@ class Execution {
 
   // The passes relied on what the graph declares of its inputs, equal symbols included.
   void CheckInputs(size_t sequence) const {
-    absl::InlinedVector<std::pair<Dim, Dim>, 8> sizes;
+    SymbolSizes sizes;
     for (const auto& [name, id] : graph_.inputs) {
       const Value& declared = graph_.values[id];
       const Operand& given = OperandOf(id, sequence);
@@ -81,14 +82,13 @@ class Execution {
       for (size_t axis = 0; fits && axis < given.rank(); ++axis) {
         const Dim& dim = declared.shape[axis];
         fits = dim.Least() <= given.shape[axis].Least() && given.shape[axis].Most() <= dim.Most();
-        for (const auto& [earlier, size] : sizes) {
-          if (!fits || earlier != dim || size == given.shape[axis]) continue;
+        const int64_t size = given.shape[axis].value();
+        if (const int64_t earlier = sizes.Expected(dim, size); fits && earlier != size) {
           throw DataError(
               "the input {:?} is {}, but the model says that axis {} is as long as an "
               "earlier axis of size {}",
-              name, given, axis, size);
+              name, given, axis, earlier);
         }
-        sizes.emplace_back(dim, given.shape[axis]);
       }
       if (!fits) throw DataError("the input {:?} must be {}, but is {}", name, declared, given);
     }

@@ -44,11 +44,14 @@ std::byte* Arena::Allocate(ValueId id, size_t bytes) {
   return buffers_[buffer_of_[id]].Reserve(bytes);
 }
 
+// Other values may copy a string's element, which points into its tensor. So it stays all the call.
+void Arena::Hold(ValueId id, Tensor tensor) {
+  const bool stays = tensor.dtype() == DType::kString;
+  held_.emplace(stays ? kNoValue : id, std::move(tensor));
+}
+
 void Arena::Free(ValueId id) {
-  // Other values may have copied a string's element, which points into its tensor.
-  std::erase_if(held_, [&](const auto& entry) {
-    return entry.first == id && entry.second.dtype() != DType::kString;
-  });
+  held_.erase(id);
   const int freed = std::exchange(buffer_of_[id], -1);
   const auto capacity = [&](int index) { return buffers_[index].capacity(); };
   if (freed >= 0)
@@ -57,11 +60,10 @@ void Arena::Free(ValueId id) {
 
 Tensor Arena::Take(const Operand& output) {
   constexpr size_t kLeastBytes = size_t{128} << 10;
-  const auto buffer = std::ranges::find(buffers_, output.data, &Buffer::data);
   const size_t bytes = output.bytes();
-  if (bytes < kLeastBytes || !IsNumeric(output.dtype) || buffer == buffers_.end() ||
-      buffer->capacity() > 4 * bytes)
-    return output.Copy();
+  if (bytes < kLeastBytes || !IsNumeric(output.dtype)) return output.Copy();
+  const auto buffer = std::ranges::find(buffers_, output.data, &Buffer::data);
+  if (buffer == buffers_.end() || buffer->capacity() > 4 * bytes) return output.Copy();
   ++taken_;
   const std::shared_ptr<Buffer> owner(new Buffer(std::exchange(*buffer, {})),
                                       [home = std::weak_ptr(returned_)](Buffer* lent) {

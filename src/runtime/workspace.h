@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -19,7 +20,7 @@ class Arena {
   void EndCall();
   std::byte* Allocate(ValueId id, size_t bytes);
   // Keeps a tensor that an operator made alive in place of a buffer.
-  void Hold(ValueId id, Tensor tensor) { held_.emplace_back(id, std::move(tensor)); }
+  void Hold(ValueId id, Tensor tensor);
   // Does nothing for a value that has no buffer.
   void Free(ValueId id);
   // A finished output as a tensor of its own. A large one takes its buffer along, which comes back
@@ -39,7 +40,7 @@ class Arena {
   std::vector<Buffer> buffers_;
   std::vector<int> free_;       // By capacity, then by when each was freed.
   std::vector<int> buffer_of_;  // For each value, or -1.
-  std::vector<std::pair<ValueId, Tensor>> held_;
+  std::multimap<ValueId, Tensor> held_;
 };
 
 // All that one call writes to. It is kept for the next, so a warm run allocates nothing.
