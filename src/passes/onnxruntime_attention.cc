@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/attention.h"
+#include "passes/onnxruntime_rule.h"
 #include "passes/rules.h"
 
 namespace ingot {
@@ -202,9 +203,11 @@ Replacement GroupQueryAttention(Rewriter& graph, const Node& node) {
     }
     results.push_back(all);
   }
-  const ValueId distances =
-      graph.Emit("Sub", {Unsqueezed(graph, places, {1, 3}), UpTo(graph, SizeOf(graph, x[1], 1))});
-  ValueId visible = graph.Emit("GreaterOrEqual", {distances, graph.Int(0)});
+  const ValueId keys = UpTo(graph, SizeOf(graph, x[1], 1));
+  const ValueId distances = graph.Emit("Sub", {Unsqueezed(graph, places, {1, 3}), keys});
+  ValueId visible = node.Int("causal", 1) != 0
+                        ? graph.Emit("GreaterOrEqual", {distances, graph.Int(0)})
+                        : graph.Emit("Less", {keys, Unsqueezed(graph, lengths, {1, 2, 3})});
   if (const int64_t window = node.Int("local_window_size", -1); window > 0)
     visible = graph.Emit("And", {visible, graph.Emit("Less", {distances, graph.Int(window)})});
   const ValueId bias = Plus(graph, node.input(10), BiasWhereNot(graph, visible, -INFINITY));
@@ -216,11 +219,18 @@ Replacement GroupQueryAttention(Rewriter& graph, const Node& node) {
 }  // namespace
 
 Rules OnnxRuntimeAttention() {
-  return {{"projected-attention",
-           {"com.microsoft.Attention", "com.microsoft.QAttention"},
-           ProjectAndAttend},
-          {"multi-head-attention", {"com.microsoft.MultiHeadAttention"}, MultiHeadAttention},
-          {"group-query-attention", {"com.microsoft.GroupQueryAttention"}, GroupQueryAttention}};
+  return {OnnxRuntimeRule("projected-attention", {"Attention", "QAttention"},
+                          "do_rotary mask_filter_value num_heads past_present_share_buffer "
+                          "qkv_hidden_sizes rotary_embedding_dim scale unidirectional",
+                          ProjectAndAttend),
+          OnnxRuntimeRule("multi-head-attention", {"MultiHeadAttention"},
+                          "mask_filter_value num_heads scale unidirectional", MultiHeadAttention),
+          OnnxRuntimeRule("group-query-attention", {"GroupQueryAttention"},
+                          "causal do_rotary k_norm_epsilon k_quant_type=NONE kv_cache_bit_width "
+                          "kv_num_heads local_window_size num_heads q_norm_epsilon qk_norm_epsilon "
+                          "qk_output=0 rotary_interleaved scale sliding_window_cache=0 "
+                          "smooth_softmax softcap v_quant_type=NONE",
+                          GroupQueryAttention)};
 }
 
 }  // namespace ingot

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ops/operator.h"
+#include "passes/onnxruntime_rule.h"
 #include "passes/rules.h"
 
 namespace ingot {
@@ -178,20 +179,32 @@ Replacement Experts(Rewriter& graph, const Node& node) {
 Rules OnnxRuntimeExpansions() {
   return {
       {"simplified-norm", {"SimplifiedLayerNormalization"}, SimplifiedNorm},
-      {"skip-norm",
-       {"com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization"},
-       SkipNorm},
-      {"embedding-and-norm", {"com.microsoft.EmbedLayerNormalization"}, EmbedAndNorm},
-      {"biased-gelu",
-       {"com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu"},
-       Gelu},
-      {"quick-gelu", {"com.microsoft.QuickGelu"}, QuickGelu},
-      {"activated-product", {"com.microsoft.FusedConv", "com.microsoft.FusedGemm"}, FusedProduct},
-      {"scaled-product", {"com.microsoft.FusedMatMul"}, FusedMatMul},
-      {"positioned-rotary", {"com.microsoft.RotaryEmbedding"}, RotaryEmbedding},
-      {"quantised-product", {"com.microsoft.MatMulNBits"}, MatMulNBits},
-      {"quantised-gather", {"com.microsoft.GatherBlockQuantized"}, GatherBlockQuantized},
-      {"experts", {"com.microsoft.MoE", "com.microsoft.QMoE"}, Experts}};
+      OnnxRuntimeRule("skip-norm", {"SkipLayerNormalization", "SkipSimplifiedLayerNormalization"},
+                      "epsilon", SkipNorm),
+      OnnxRuntimeRule("embedding-and-norm", {"EmbedLayerNormalization"}, "epsilon mask_index_type",
+                      EmbedAndNorm),
+      OnnxRuntimeRule("biased-gelu", {"Gelu", "BiasGelu", "FastGelu"}, "", Gelu),
+      OnnxRuntimeRule("quick-gelu", {"QuickGelu"}, "alpha", QuickGelu),
+      OnnxRuntimeRule(
+          "activated-product", {"FusedConv", "FusedGemm"},
+          "activation activation_alpha activation_beta activation_gamma activation_params alpha "
+          "auto_pad beta dilations group kernel_shape pads strides transA transB",
+          FusedProduct),
+      OnnxRuntimeRule("scaled-product", {"FusedMatMul"},
+                      "alpha transA transB transBatchA transBatchB", FusedMatMul),
+      OnnxRuntimeRule("positioned-rotary", {"RotaryEmbedding"},
+                      "interleaved is_packed_batching num_heads rotary_embedding_dim scale",
+                      RotaryEmbedding),
+      OnnxRuntimeRule("quantised-product", {"MatMulNBits"},
+                      "K N accuracy_level bits block_size weight_prepacked=0", MatMulNBits),
+      OnnxRuntimeRule("quantised-gather", {"GatherBlockQuantized"},
+                      "bits block_size gather_axis quantize_axis", GatherBlockQuantized),
+      OnnxRuntimeRule("experts", {"MoE", "QMoE"},
+                      "accuracy_level activation_alpha activation_beta activation_type block_size "
+                      "expert_weight_bits k normalize_routing_weights quant_type=int swiglu_fusion "
+                      "swiglu_limit swiglu_limit_after_activation=0 use_sparse_mixer "
+                      "weights_prepacked=-1 weights_prepacked=0",
+                      Experts)};
 }
 
 }  // namespace ingot

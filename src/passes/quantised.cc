@@ -4,6 +4,7 @@
 
 #include "graph/tensors.h"
 #include "ops/shapes.h"
+#include "passes/onnxruntime_rule.h"
 #include "passes/rules.h"
 
 namespace ingot {
@@ -249,22 +250,27 @@ Replacement ProductOfDequantised(Rewriter& graph, const Node& node) {
 }  // namespace
 
 Rules QuantisedExpansions() {
-  std::vector<std::string> wrapped;
-  for (const char* type : {"Add", "Mul", "Sigmoid", "LeakyRelu", "Softmax", "Concat", "AveragePool",
-                           "GlobalAveragePool"})
-    wrapped.push_back(std::string("com.microsoft.QLinear") + type);
-  return {{"integer-convolution", {"ConvInteger"}, ConvInteger},
-          {"requantised-product", {"QLinearMatMul", "QLinearConv"}, QLinearProduct},
-          {"quantised-gemm", {"com.microsoft.QGemm"}, QGemm},
-          {"product-to-float",
-           {"com.microsoft.MatMulIntegerToFloat", "com.microsoft.DynamicQuantizeMatMul"},
-           ProductToFloat},
-          {"requantised-operator", wrapped, QLinearOperator},
-          {"quantised-embedding", {"com.microsoft.QEmbedLayerNormalization"}, QEmbedAndNorm},
-          {"quantised-lstm", {"com.microsoft.DynamicQuantizeLSTM"}, QuantisedLstm},
-          {"conversion",
-           {"com.microsoft.QuantizeLinear", "com.microsoft.DequantizeLinear"},
-           Conversion}};
+  return {
+      {"integer-convolution", {"ConvInteger"}, ConvInteger},
+      {"requantised-product", {"QLinearMatMul", "QLinearConv"}, QLinearProduct},
+      OnnxRuntimeRule("quantised-gemm", {"QGemm"}, "alpha transA transB", QGemm),
+      OnnxRuntimeRule("product-to-float", {"MatMulIntegerToFloat", "DynamicQuantizeMatMul"}, "",
+                      ProductToFloat),
+      OnnxRuntimeRule(
+          "requantised-operator",
+          {"QLinearAdd", "QLinearMul", "QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax",
+           "QLinearConcat", "QLinearAveragePool", "QLinearGlobalAveragePool"},
+          "alpha auto_pad axis ceil_mode channels_last count_include_pad kernel_shape opset pads "
+          "strides",
+          QLinearOperator),
+      OnnxRuntimeRule("quantised-embedding", {"QEmbedLayerNormalization"}, "epsilon",
+                      QEmbedAndNorm),
+      OnnxRuntimeRule(
+          "quantised-lstm", {"DynamicQuantizeLSTM"},
+          "activation_alpha activation_beta activations clip direction hidden_size input_forget",
+          QuantisedLstm),
+      OnnxRuntimeRule("conversion", {"QuantizeLinear", "DequantizeLinear"},
+                      "axis block_size output_dtype saturate", Conversion)};
 }
 
 Rules QuantisedPatterns() {

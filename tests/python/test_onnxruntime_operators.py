@@ -218,7 +218,9 @@ def test_causal_attention_with_more_keys_than_queries(chance, queries):
 @pytest.mark.parametrize(
     ("fresh", "past", "lengths"), [(5, 0, (5, 5)), (1, 4, (5, 5)), (1, 4, (5, 3)), (2, 3, (5,))]
 )
-@pytest.mark.parametrize("options", [{}, {"do_rotary": 1}, {"local_window_size": 2}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"do_rotary": 1}, {"local_window_size": 2}, {"causal": 0}], ids=str
+)
 def test_group_query_attention(chance, fresh, past, lengths, options):
     batch = len(lengths)
     caches = normal(chance, 2, batch, 2, past, 16)
@@ -241,6 +243,22 @@ def test_group_query_attention(chance, fresh, past, lengths, options):
         kv_num_heads=2,
         **options,
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "key"),
+    [
+        ("MatMulNBits", "weight_prepacked"),
+        ("MoE", "swiglu_limit_after_activation"),
+        ("QMoE", "fc2_expert_weight_bits"),
+        ("GroupQueryAttention", "sliding_window_cache"),
+        ("FastGelu", "of_a_later_release"),
+    ],
+)
+def test_an_attribute_that_would_be_ignored_is_refused(chance, kind, key):
+    model, _ = build(f"com.microsoft.{kind}", [normal(chance, 2, 2)], [0], **{key: 1})
+    with pytest.raises(ingot.DataError, match=f'"{key}=1" is not supported'):
+        ingot.Session(model)
 
 
 def test_embedding_and_norm(chance):
