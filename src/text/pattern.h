@@ -8,7 +8,8 @@
 
 namespace ingot {
 
-// A regular expression in the dialect of tokenizer.json, which is Oniguruma's, run by PCRE2.
+// A regular expression in the dialect of tokenizer.json, which is Oniguruma's, run by PCRE2. Its
+// work on a text is at most linear in the text's length: past that, it refuses the text.
 class TextPattern {
  public:
   static TextPattern Regex(std::string_view expression);
@@ -18,8 +19,9 @@ class TextPattern {
   template <class Found>
   void ForEachMatch(std::string_view text, Found&& found) const {
     size_t previous_end = SIZE_MAX;
+    Scan scan(*this, text);
     for (size_t from = 0; from <= text.size();) {
-      const std::optional<ByteRange> match = Search(text, from);
+      const std::optional<ByteRange> match = scan.Search(from);
       if (!match) return;
       const bool is_empty = match->start == match->end;
       if (!is_empty || match->end != previous_end) found(*match);
@@ -28,16 +30,34 @@ class TextPattern {
     }
   }
 
-  bool Matches(std::string_view text) const { return Search(text, 0).has_value(); }
+  bool Matches(std::string_view text) const { return Scan(*this, text).Search(0).has_value(); }
 
  private:
+  class Code;
+  struct Matcher;
+
+  // The searches of one text, which share a limit on their steps.
+  class Scan {
+   public:
+    Scan(const TextPattern& pattern, std::string_view text);
+    std::optional<ByteRange> Search(size_t from);
+
+   private:
+    // Whether a match starts from `first` to `last`.
+    bool SearchMetered(size_t first, size_t last);
+
+    const TextPattern& pattern_;
+    std::string_view text_;
+    const Matcher& matcher_;
+    size_t steps_left_;
+  };
+
   TextPattern(std::string_view expression, uint32_t options);
 
-  std::optional<ByteRange> Search(std::string_view text, size_t from) const;
   static size_t After(std::string_view text, size_t at);
 
-  std::shared_ptr<const void> code_;
-  bool is_native_;  // A system that forbids making code leaves PCRE2 to interpret.
+  std::shared_ptr<const Code> quick_;
+  std::shared_ptr<const Code> metered_;
 };
 
 }  // namespace ingot

@@ -111,7 +111,7 @@ TOKENIZERS = {
     "too many steps": ({"normalizer": sequence([{"type": "NFC"}] * 65)}, "more than 64"),
     "a pattern that backtracks": (
         {"normalizer": replacing({"Regex": r"(?:[a-z ]+)+\d"}, "")},
-        "match limit exceeded",
+        "pattern takes more than its limit",
     ),
     "a long token": ({"added_tokens": [{"id": 0, "content": "a" * 5000}]}, "the limit is 4096"),
     "a large id": ({"model": {"vocab": {"a": 1 << 22}}}, "is too large"),
@@ -132,6 +132,15 @@ def test_tokenizers(name, saved, tmp_path):
     content = json.dumps(json.loads((saved / "text/tokenizer.json").read_text()) | change)
     model = changed_copy(saved / "text", tmp_path, "tokenizer.json", content.encode())
     assert_refused(run(model, "--text", "a" * 60), message)
+
+
+@pytest.mark.parametrize("pattern", [r"a+\d", r"a++\d", r"a+\d|a", r"(?=a*$)a", r"^a*?a*+\d"])
+def test_a_pattern_that_reads_far_ahead_from_each_place(pattern, saved, tmp_path):
+    description = json.loads((saved / "text/tokenizer.json").read_text())
+    content = json.dumps(description | {"normalizer": replacing({"Regex": pattern}, "a")})
+    model = changed_copy(saved / "text", tmp_path, "tokenizer.json", content.encode())
+    (tmp_path / "long.txt").write_text("a" * 1_000_000)
+    assert_refused(run(model, "--file", tmp_path / "long.txt"), "takes more than its limit")
 
 
 FILES = {

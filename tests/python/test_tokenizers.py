@@ -240,6 +240,46 @@ def test_each_component(stage, component, tmp_path):
     assert (found.ids, found.type_ids) == (expected.ids, expected.type_ids)
 
 
+UPPER, LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+LEAD, ENDING = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+REST = r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+USUAL_PATTERNS = {
+    "GPT-2": r"'s|'t| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
+    "Qwen": rf"{ENDING}|{LEAD}\p{{L}}+|\p{{N}}|{REST}",
+    "o200k": rf"{LEAD}{UPPER}*{LOWER}+{ENDING}?|{LEAD}{UPPER}+{LOWER}*{ENDING}?"
+    rf"|\p{{N}}{{1,3}}|{REST}",
+}
+RUNS = [" ", "\n", " \n", "7", "a", "A", "中", "\u0301", "!"]
+
+
+def split_by(pattern, folder):
+    theirs = tokenizers.Tokenizer.from_str(small_model("Unigram"))
+    theirs.pre_tokenizer = p.Sequence([p.Split(Regex(pattern), "isolated"), p.Metaspace()])
+    return saved(theirs, folder), theirs
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [*USUAL_PATTERNS.values(), r"\s+$", r"\n^", r"\b", r"(?<=a)A*(?!a)", r"a{130}|中\z", r"7*"],
+)
+def test_a_pattern_matches_across_the_windows_that_it_is_tried_on(pattern, tmp_path):
+    chance = random.Random(0)
+    lengths = [1, 1, 2, 42, 43, 64, 126, 127, 128, 129, 300]
+    texts = [
+        "".join(chance.choice(RUNS[:-2]) * chance.choice(lengths) for _ in range(6))
+        for _ in range(300)
+    ]
+    assert_same(*split_by(pattern, tmp_path), texts)
+
+
+@pytest.mark.parametrize("pattern", USUAL_PATTERNS.values(), ids=USUAL_PATTERNS)
+def test_usual_patterns_take_long_runs(pattern, tmp_path):
+    ours, _ = split_by(pattern, tmp_path)
+    for part in RUNS:
+        text = part * 100_000 + "z"
+        assert ours.split(text).offsets[-1][1] == len(text)
+
+
 @pytest.mark.parametrize("kind", ["WordPiece", "BPE", "Unigram"])
 @pytest.mark.parametrize("flag", ["lstrip", "rstrip", "single_word", "normalized"])
 def test_added_tokens(kind, flag, tmp_path):
@@ -312,6 +352,10 @@ def test_the_config_acts_as_in_transformers(name, file, config, tmp_path):
         ({"model": {"type": "WordLevel", "vocab": {"a": 0}}}, '"WordLevel" is not supported'),
         ({"model": {"type": "WordPiece", "vocab": {"a": 0}, "unk_token": "?"}}, "not in the vocab"),
         ({"model": {"type": "Unigram", "vocab": []}}, "the vocabulary is empty"),
+        *[
+            ({"pre_tokenizer": {"type": "Split", "pattern": {"Regex": regex}}}, "is not supported")
+            for regex in [r"(a+)\1", r"a\Kb", "(*NO_JIT)a"]
+        ],
         ({"model": 3}, "not a tokenizer's JSON"),
         ({"normalizer": {"type": "Precompiled", "precompiled_charsmap": "AAAA"}}, "cut off"),
         ({"post_processor": {"type": "BertProcessing"}}, "does not describe a tokenizer"),
