@@ -15,10 +15,15 @@ namespace {
 std::string FaultOf(std::string_view line, const char* usual) {
   try {
     std::ignore = Json::parse(line, [](auto&&...) { return false; });  // Keeps nothing.
-  } catch (const Json::exception& error) {
+  } catch (const Json::parse_error& error) {
+    const std::string_view rest = line.substr(std::min(error.byte - 1, line.size()));
+    if (rest.starts_with("NaN") || rest.starts_with("Infinity"))
+      return "it has a NaN or an Infinity, which Python writes but JSON lacks. Save those as null";
     if (absl::StrContains(error.what(), "- invalid string: surrogate")) {
       return "a \\u escape is half of a surrogate pair, as when a text was cut inside an emoji";
     }
+  } catch (const Json::out_of_range&) {
+    return "it has a number that is too large";
   }
   return usual;
 }

@@ -18,6 +18,17 @@ struct Field {
   bool is_text = true;
 };
 
+bool IsBlank(std::string_view text);
+
+// Case and outer spaces do not matter.
+bool NamesMatch(std::string_view a, std::string_view b);
+// The field with this name, or else the only one whose name differs just in case or outer spaces.
+// Fails if there are several.
+const Field* FindField(const std::vector<Field>& fields, std::string_view name);
+// How many of `names` the fields have in their `member`.
+size_t CountNamed(const std::vector<Field>& fields, std::string Field::* member,
+                  const std::vector<std::string>& names);
+
 // One row of a file.
 struct Record {
   // A field takes far more memory than its delimiter. A spreadsheet has at most 16,384 columns.

@@ -1,7 +1,6 @@
 #include "tables/table_reader.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 #include <simdjson.h>
 
 #include <algorithm>
@@ -17,21 +16,11 @@ namespace {
 constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kLookAhead = size_t{64} << 10;
 
-bool IsBlank(std::string_view text) { return absl::StripAsciiWhitespace(text).empty(); }
-
 // Whether a first line starts an array of objects, or a value that is laid out over many lines.
 bool OpensDocument(std::string_view line) {
   line = absl::StripAsciiWhitespace(line);
   return line == "{" || line == "[" ||
          (line.starts_with('[') && absl::StripAsciiWhitespace(line.substr(1)).starts_with('{'));
-}
-
-// How many of `names` the fields have in their `member`.
-size_t CountNamed(const std::vector<Field>& fields, std::string Field::* member,
-                  const std::vector<std::string>& names) {
-  return std::ranges::count_if(names, [&](const std::string& name) {
-    return std::ranges::any_of(fields, [&](const Field& f) { return NamesMatch(f.*member, name); });
-  });
 }
 
 // Whether the first line break outside quotes is a '\r' alone. A table with such rows may still
@@ -68,21 +57,6 @@ std::optional<TableFormat> FormatOfPath(const std::filesystem::path& path) {
       {".tab", TableFormat::kTsv}};
   const auto found = formats.find(absl::AsciiStrToLower(path.extension().string()));
   return found == formats.end() ? std::nullopt : std::optional(found->second);
-}
-
-bool NamesMatch(std::string_view a, std::string_view b) {
-  return absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(a), absl::StripAsciiWhitespace(b));
-}
-
-const Field* FindField(const std::vector<Field>& fields, std::string_view name) {
-  const bool has_exact = std::ranges::find(fields, name, &Field::name) != fields.end();
-  const Field* found = nullptr;
-  for (const Field& field : fields) {
-    if (has_exact ? field.name != name : !NamesMatch(field.name, name)) continue;
-    if (found != nullptr) throw DataError("more than one field is named {:?}", name);
-    found = &field;
-  }
-  return found;
 }
 
 TableReader::TableReader(const std::string& path, Options options)
@@ -134,7 +108,7 @@ TableReader::Status TableReader::Next(bool waits) {
     if (!record_.fault.empty()) {
       throw DataError("{}, line {}: {}", input_.name(), record_.line, record_.fault);
     }
-    for (const Field& field : record_.fields) header_.push_back({.name = field.value});
+    header_ = NamesIn(record_);
     if (options_.gives_every_row) {
       record_.is_header = true;
       NameFields();
@@ -186,29 +160,13 @@ TableFormat TableReader::KindOfJson() {
   return record_.fault.empty() ? TableFormat::kJsonLines : TableFormat::kJson;
 }
 
-// If the first row has none of the wanted names, the header is the first soon after that has one,
-// and more fields than any row above it. A row of data would not be narrower.
 bool TableReader::FindHeader() {
-  constexpr size_t kMostTitleRows = 20;
   const std::string_view start = input_.buffered().substr(0, kLookAhead);
-  const bool is_all = input_.ended() || start.size() == kLookAhead;
-  size_t widest = 0;
-  for (size_t row = 0, at = 0; row <= kMostTitleRows && !options_.columns.empty(); ++row) {
-    if (at == start.size() || !ParseHeader({start.substr(at), input_.ended(), newline_})) {
-      if (!is_all) return false;
-      break;
-    }
-    const size_t width = std::ranges::count_if(
-        record_.fields, [](const Field& field) { return !IsBlank(field.value); });
-    if (CountNamed(record_.fields, &Field::value, options_.columns) > 0) {
-      if (width > widest) header_start_ = input_.consumed() + at;
-      break;
-    }
-    widest = std::max(widest, width);
-    at += record_.bytes.size();
-  }
-  if (!header_start_) header_start_ = 0;
-  return true;
+  const bool is_last = input_.ended() && start.size() == input_.buffered().size();
+  const auto offset = header_search().Find({start, is_last, newline_});
+  if (offset || is_last || start.size() == kLookAhead)
+    header_start_ = input_.consumed() + offset.value_or(0);
+  return header_start_.has_value();
 }
 
 bool TableReader::Parse() {
@@ -218,7 +176,10 @@ bool TableReader::Parse() {
     return ParseLine(window());
   }
   if (!header_.empty()) return ParseDelimited(window(), dialect_, record_);
-  return (header_start_ || FindHeader()) && ParseHeader(window());
+  if (!header_start_ && !FindHeader()) return false;
+  const std::optional<Dialect> dialect = header_search().Parse(window(), record_);
+  dialect_ = dialect.value_or(dialect_);
+  return dialect.has_value();
 }
 
 bool TableReader::ParseLine(const Window& window) {
@@ -231,34 +192,11 @@ bool TableReader::ParseLine(const Window& window) {
   return true;
 }
 
-bool TableReader::ParseHeader(const Window& window) {
-  // Spreadsheets in many languages write semicolons. The right delimiter finds the most columns.
-  const std::string_view delimiters = format_ == TableFormat::kTsv ? "\t" : ",;\t|";
-  std::pair<size_t, size_t> best;
-  for (const char delimiter : delimiters) {
-    if (!ParseDelimited(window, {delimiter}, record_)) return false;
-    const std::pair score(CountNamed(record_.fields, &Field::value, options_.columns),
-                          record_.fault.empty() ? record_.fields.size() : 1);
-    if (score <= best) continue;
-    best = score;
-    const auto is_spaced = [](const Field& field) { return field.value.starts_with(' '); };
-    dialect_ = {delimiter, std::all_of(record_.fields.begin() + 1, record_.fields.end(), is_spaced),
-                options_.refuses_doubt};
-  }
-  return ParseDelimited(window, dialect_, record_);
-}
-
 bool TableReader::IsSkipped() const {
   if (format_ == TableFormat::kLines) return false;
   if (format_ == TableFormat::kJsonLines) return IsBlank(record_.bytes);
   if (format_ == TableFormat::kJson) return document_.is_between_rows();
-  // Excel reads and writes such a line to name the delimiter.
-  const std::string_view line = record_.bytes.substr(0, record_.bytes.find_last_not_of("\r\n") + 1);
-  if (header_.empty() && line.size() == 5 && line.starts_with("sep=")) return true;
-  // A spreadsheet saves an empty row as its delimiters. An empty text alone is saved as "".
-  const bool is_quoted = record_.fields.size() == 1 && record_.bytes.starts_with('"');
-  return !is_quoted && std::ranges::all_of(record_.fields,
-                                           [](const Field& field) { return IsBlank(field.value); });
+  return IsEmptyRow(record_) || (header_.empty() && NamesDelimiter(record_));
 }
 
 void TableReader::CheckEncoding() {
@@ -269,10 +207,7 @@ void TableReader::CheckEncoding() {
 
 void TableReader::NameFields() {
   std::vector<Field>& fields = record_.fields;
-  size_t named = header_.size();
-  while (header_[named - 1].name.empty() && named > 1) --named;
-  while (fields.size() > header_.size() && fields.back().value.empty()) fields.pop_back();
-  if (record_.fault.empty() && (fields.size() < named || fields.size() > header_.size())) {
+  if (!FitUnder(header_, fields) && record_.fault.empty()) {
     record_.fault = fmt::format(
         "the header has {1} fields and this row {0}. A field that holds {2:?} or a line break must "
         "be in quotes{3}",

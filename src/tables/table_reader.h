@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tables/delimited.h"
+#include "tables/header_search.h"
 #include "tables/input_stream.h"
 #include "tables/json_document.h"
 #include "tables/record.h"
@@ -20,12 +21,6 @@ TableFormat ParseTableFormat(std::string_view name);
 
 // What the extension says, if it says anything.
 std::optional<TableFormat> FormatOfPath(const std::filesystem::path& path);
-
-// Case and outer spaces do not matter.
-bool NamesMatch(std::string_view a, std::string_view b);
-// The field with this name, or else the only one whose name differs just in case or outer spaces.
-// Fails if there are several.
-const Field* FindField(const std::vector<Field>& fields, std::string_view name);
 
 // Reads the rows of a UTF-8 file or pipe, one at a time. A line of plain text is a record with the
 // one field "text". Blank lines count as rows only there.
@@ -70,10 +65,12 @@ class TableReader {
   bool Begin();
   bool Parse();
   bool ParseLine(const Window& window);
-  bool ParseHeader(const Window& window);
   bool FindHeader();
 
   Window window() const { return {input_.buffered(), input_.ended(), newline_}; }
+  HeaderSearch header_search() const {
+    return {format_ == TableFormat::kTsv, options_.columns, options_.refuses_doubt};
+  }
   TableFormat Recognise();
   TableFormat KindOfJson();
   bool IsSkipped() const;

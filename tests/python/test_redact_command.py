@@ -16,6 +16,7 @@ import ingot
 import tiny_filter
 from tiny_filter import SAMPLE
 
+TITLE = "The pilot's number is 0123456789 at pilot@example.com"
 FIELDS = [SAMPLE, 'say "hi", then; go', "two\nlines", "", " é 中文 😀 ", "0123456789", 'a\\b"']
 
 
@@ -206,6 +207,9 @@ def test_a_folder_is_mirrored_without_the_files_that_fail(redact, model):
         ("a.jsonl", '{"a": "Szollosy"}\n' * 9, ["--column", "c"], 'no column is named "c"'),
         ("a.jsonl", '{"a": "Szollosy\\u0000"}', [], "line 1: it holds a NUL"),
         ("a.jsonl", '{"a": "Szollosy\\ud83d"}', [], "half of a surrogate pair"),
+        ("a.jsonl", '{"a": "Szollosy", "b": NaN}', [], "line 1: it has a NaN or an Infinity"),
+        ("a.json", '[{"a": "Szollosy", "b": -Infinity}]', [], "a NaN or an Infinity"),
+        ("a.jsonl", '{"a": "Szollosy", "b": 1e999}', [], "a number that is too large"),
         ("a.jsonl", '{"a": Szollosy}', [], "line 1: the line is not one whole"),
         ("a.csv", 'a,b\n"Szollosy"x,2\n', ["--column", "b"], "line 2: a quoted field"),
         ("a.tsv", 'a\tb\n1\t"Hi\nSzollosy\tcall"\n', ["--column", "b"], "line 2: quotes enclose"),
@@ -215,7 +219,7 @@ def test_a_folder_is_mirrored_without_the_files_that_fail(redact, model):
 def test_bad_input_is_neither_written_nor_quoted(redact, name, content, arguments, message):
     done = redact(write(name, content), *arguments, code=3)
     assert message in done.stderr.decode()
-    assert done.stdout in (b"", b"a,b\n", b"a\tb\n")
+    assert done.stdout in (b"", b"[", b"a,b\n", b"a\tb\n")
     assert b"Szollosy" not in done.stderr
     report = redact(name, *arguments, "--format", "json", code=3).stdout
     assert message in json.loads(report)["error"]["message"]
@@ -271,10 +275,39 @@ def test_json_of_any_layout_changes_only_inside_spans(redact, model, shape, inde
 
 
 def test_a_title_above_the_header_is_scanned(redact, model):
-    title = "The pilot's number is 0123456789 at pilot@example.com"
-    done = redact(write("a.csv", f"{title}\n\nid;note\n1;{title}\n"), "--column", "note")
-    assert done.stdout.decode() == "{0}\n\nid;note\n1;{0}\n".format(model.redact(title))
-    assert title.encode() not in done.stdout
+    done = redact(write("a.csv", f"{TITLE}\n\nid;note\n1;{TITLE}\n"), "--column", "note")
+    assert done.stdout.decode() == "{0}\n\nid;note\n1;{0}\n".format(model.redact(TITLE))
+    assert TITLE.encode() not in done.stdout
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize(
+    "titles", [[[TITLE]], [[TITLE, "", ""], []], [["Staff"], ["By", TITLE], ["Made", "today"]]]
+)
+def test_titles_need_no_column(redact, model, delimiter, titles):
+    def saved(rows):
+        text = io.StringIO()
+        csv.writer(text, delimiter=delimiter).writerows(rows)
+        return text.getvalue()
+
+    table = [["id", "note", "more"], *([str(i), text, "x"] for i, text in enumerate(FIELDS[1:]))]
+    clean = redact(write("clean.csv", saved(table))).stdout.decode()
+    titled = redact(write("a.csv", saved(titles + table))).stdout.decode()
+    assert titled.endswith(clean)
+    found = csv.reader(io.StringIO(titled.removesuffix(clean)), delimiter=delimiter)
+    assert list(found) == [[model.redact(text) for text in row] for row in titles]
+    results = json.loads(redact("a.csv", "--format", "json").stdout)["results"]
+    assert results[-1]["column"] == model.redact("more")
+
+
+def test_a_bare_title_does_not_make_each_row_one_text(redact):
+    done = redact(write("a.csv", "Staff\nid;note\n1;two"), "--format", "json", "--include-text")
+    assert [result["text"] for result in json.loads(done.stdout)["results"]][-2:] == ["1", "two"]
+
+
+def test_a_broken_row_is_not_taken_for_the_header(redact):
+    done = redact(write("a.csv", "a,b\n1,2,3\n4,5\n"), code=3)
+    assert b"line 2: the header has 2 fields" in done.stderr
 
 
 def test_a_new_output_is_no_more_readable_than_its_input(redact):
