@@ -48,6 +48,15 @@ uint32_t XmpOrientation(std::string_view xmp) {
   return 1;
 }
 
+// What a transparent pixel stores is unseen, and differs from one program to the next.
+void LayOverWhite(std::span<uint8_t> bytes) {
+  for (size_t i = 0; i < bytes.size(); i += kernels::kPixelBytes) {
+    const unsigned opacity = bytes[i + 3];
+    if (opacity == UINT8_MAX) continue;
+    for (uint8_t& value : bytes.subspan(i, 3)) value = 255 - ((255 - value) * opacity + 127) / 255;
+  }
+}
+
 // Orientations 5 to 8 swap the axes.
 Picture Upright(const Picture& stored, uint32_t orientation) {
   // Columns are read in bands this wide, whose rows stay in cache from one to the next.
@@ -74,7 +83,8 @@ Picture Upright(const Picture& stored, uint32_t orientation) {
 }  // namespace
 
 Picture DecodeImage(Bytes file) {
-  auto [picture, exif, xmp] = DecodeByFormat(file);
+  auto [picture, exif, xmp, has_opacity] = DecodeByFormat(file);
+  if (has_opacity) LayOverWhite(picture->bytes());
   const uint32_t orientation = ExifOrientation(exif).value_or(XmpOrientation(xmp));
   return orientation >= 2 && orientation <= 8 ? Upright(*picture, orientation)
                                               : *std::move(picture);

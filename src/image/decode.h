@@ -5,8 +5,8 @@
 
 namespace ingot {
 
-// Reads a JPEG, PNG or WebP file as transformers' load_image does: turned upright, as RGB, and with
-// transparency and colour profiles ignored.
+// Reads a JPEG, PNG or WebP file as transformers does: turned upright, as RGB over a white
+// background, and with colour profiles ignored.
 Picture DecodeImage(Bytes file);
 
 }  // namespace ingot

@@ -15,6 +15,7 @@ struct Decoded {
   std::optional<Picture> picture;
   std::string exif;
   std::string xmp;
+  bool has_opacity = false;  // As the fourth byte of each pixel.
 };
 
 Decoded DecodeJpeg(Bytes file);

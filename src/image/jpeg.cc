@@ -55,6 +55,8 @@ class JpegReader {
     ReadMetadata();
     const Picture& picture = decoded_.picture.emplace(state_.image_width, state_.image_height);
     const bool has_inks = state_.num_components == 4;
+    if (has_inks && state_.saw_Adobe_marker == FALSE)
+      throw DataError("the JPEG is CMYK with no Adobe marker, so it may or may not be a negative");
     state_.out_color_space = has_inks ? JCS_CMYK : JCS_EXT_RGBX;
     jpeg_start_decompress(&state_);
     while (state_.output_scanline < state_.output_height) {

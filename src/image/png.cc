@@ -1,3 +1,6 @@
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 #include <png.h>
 
 #include <csetjmp>
@@ -9,6 +12,15 @@
 
 namespace ingot {
 namespace {
+
+// How ImageMagick and others keep metadata in text: a blank line, its kind, its length, then hex.
+std::string RawProfile(std::string_view text) {
+  const std::vector<std::string_view> parts = absl::StrSplit(text, absl::MaxSplits('\n', 3));
+  std::string bytes;
+  const bool is_hex =
+      absl::HexStringToBytes(absl::StrReplaceAll(parts.back(), {{"\n", ""}}), &bytes);
+  return is_hex ? bytes : "";
+}
 
 // The library reports an error by jumping back to Read(), so all that needs a destructor is here.
 class PngReader {
@@ -58,10 +70,12 @@ class PngReader {
     png_read_info(state_, info_);
     const Picture& picture = decoded_.picture.emplace(png_get_image_width(state_, info_),
                                                       png_get_image_height(state_, info_));
+    decoded_.has_opacity = (png_get_color_type(state_, info_) & PNG_COLOR_MASK_ALPHA) != 0 ||
+                           png_get_valid(state_, info_, PNG_INFO_tRNS) != 0;
     png_set_expand(state_);
     png_set_strip_16(state_);
     png_set_gray_to_rgb(state_);
-    png_set_filler(state_, 0, PNG_FILLER_AFTER);
+    png_set_filler(state_, UINT16_MAX, PNG_FILLER_AFTER);
     const int passes = png_set_interlace_handling(state_);
     png_read_update_info(state_, info_);
     for (size_t row = 0; row < passes * picture.height(); ++row)
@@ -75,7 +89,9 @@ class PngReader {
     png_text* texts = nullptr;
     const int count = png_get_text(state_, info_, &texts, nullptr);
     for (const png_text& text : std::span(texts, count)) {
-      if (std::string_view(text.key) == "XML:com.adobe.xmp") decoded_.xmp = text.text;
+      const std::string_view key = text.key;
+      if (key == "XML:com.adobe.xmp") decoded_.xmp = text.text;
+      if (key == "Raw profile type exif" && size == 0) decoded_.exif = RawProfile(text.text);
     }
   }
 

@@ -35,7 +35,8 @@ Decoded DecodeWebp(Bytes file) {
   int time = 0;
   require(decoder != nullptr && WebPAnimDecoderGetNext(decoder.get(), &canvas, &time) != 0);
   std::copy_n(canvas, picture.bytes().size(), picture.bytes().begin());
-  return {std::move(picture), Chunk(container.get(), "EXIF"), Chunk(container.get(), "XMP ")};
+  return {std::move(picture), Chunk(container.get(), "EXIF"), Chunk(container.get(), "XMP "),
+          (WebPDemuxGetI(container.get(), WEBP_FF_FORMAT_FLAGS) & ALPHA_FLAG) != 0};
 }
 
 }  // namespace ingot

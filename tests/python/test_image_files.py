@@ -75,24 +75,31 @@ def turned_by_xmp():
     return [encoded(SMALL, kind, xmp=xmp, pnginfo=text) for kind in ["JPEG", "WEBP", "PNG"]]
 
 
+def turned_in_text():
+    exif, text = Image.Exif(), PngInfo()
+    exif[0x112] = 6
+    digits = exif.tobytes().hex("\n", 16)
+    text.add_text("Raw profile type exif", f"\nexif\n{len(exif.tobytes()):8}\n{digits}\n", zip=True)
+    return encoded(SMALL, "PNG", pnginfo=text)
+
+
 JPEG = encoded(SMALL, "JPEG")
+CMYK = encoded(Image.frombytes("CMYK", SMALL.size, see_through().tobytes()), "JPEG")
 FILES = {
     "JPEG": [encoded(SMALL, "JPEG", subsampling=s, progressive=s == 1) for s in range(3)],
     "grey JPEG": [encoded(SMALL.convert("L"), "JPEG")],
-    "CMYK JPEG": [encoded(Image.frombytes("CMYK", SMALL.size, see_through().tobytes()), "JPEG")],
+    "CMYK JPEG": [CMYK],
     "stray bytes": [JPEG.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1), JPEG + b"more"],
     "PNG": [encoded(SMALL.convert(mode), "PNG") for mode in ["RGB", "L", "1", "P"]],
     "interlaced PNG": [interlaced_png()],
-    "transparent": [encoded(see_through().convert(mode), "PNG") for mode in ["RGBA", "LA"]]
-    + [encoded(SMALL.quantize(4), "PNG", transparency=1), encoded(see_through(), "WEBP")],
-    "16-bit colour": [wide_png(2, 3), wide_png(4, 2), wide_png(6, 4)],
+    "16-bit colour": [wide_png(2, 3)],
     "WebP": [encoded(SMALL, "WEBP", lossless=lossless) for lossless in [False, True]],
     "animated": [
         encoded(SMALL, kind, save_all=True, append_images=[SMALL.rotate(9)])
         for kind in ["WEBP", "PNG"]
     ],
     "EXIF": [turned("JPEG", orientation) for orientation in range(10)]
-    + [turned("JPEG", 6, ">"), turned("PNG", 6), turned("WEBP", 5)],
+    + [turned("JPEG", 6, ">"), turned("PNG", 6), turned("WEBP", 5), turned_in_text()],
     "XMP": turned_by_xmp(),
 }
 
@@ -100,6 +107,24 @@ FILES = {
 @pytest.mark.parametrize("files", FILES.values(), ids=FILES)
 def test_files_decode_as_in_pillow(tmp_path, files):
     assert_same_pixels(tmp_path, "ViT", {"size": {"height": 61, "width": 97}}, files)
+
+
+def test_transparent_parts_lie_over_white_as_in_the_processors(tmp_path):
+    ramp = Image.linear_gradient("L")
+    every_pair = Image.merge("LA", [ramp, ramp.rotate(90)])
+    files = [
+        *(encoded(image, "PNG") for image in [every_pair, see_through()]),
+        *(encoded(see_through(), "WEBP", lossless=lossless) for lossless in [False, True]),
+        encoded(see_through().quantize(16), "PNG"),
+        encoded(SMALL.quantize(4), "PNG", transparency=1),
+        encoded(SMALL, "PNG", transparency=SMALL.getpixel((0, 0))),
+        *(wide_png(colour, channels) for colour, channels in [(4, 2), (6, 4)]),
+    ]
+    settings = {"size": {"height": 256, "width": 256}}
+    model = echo(tmp_path, {"image_processor_type": "ViTImageProcessor"} | settings)
+    processor = transformers.ViTImageProcessorPil(do_convert_rgb=True, **settings)
+    expected = processor([Image.open(io.BytesIO(file)) for file in files])["pixel_values"]
+    np.testing.assert_allclose(model.embed(files), np.reshape(expected, (len(files), -1)), 0, 1e-6)
 
 
 def test_16_bit_grey_is_the_same_picture(tmp_path):
@@ -155,6 +180,7 @@ def test_processors_match_transformers(tmp_path, kind, settings):
         (b"", "the image is empty"),
         (encoded(SMALL, "GIF"), "not a JPEG, PNG or WebP"),
         (JPEG[:-200], "JPEG cannot be read: Premature end"),
+        (CMYK.replace(b"Adobe", b"Other"), "CMYK with no Adobe marker"),
         (JPEG[:3] + bytes(50), "JPEG cannot be read"),
         (encoded(SMALL, "PNG")[:-200], "PNG cannot be read: the file is cut off"),
         (encoded(SMALL, "WEBP")[:-200], "WebP cannot be read"),

@@ -150,6 +150,15 @@ def test_the_command_reads_files_folders_and_standard_input(resnet, album):
     assert [line.split()[0] for line in lines[1:]] == [one["label"] for one in expected[0][:5]]
 
 
+def test_a_link_to_a_folder_is_followed_unless_it_loops(resnet, album, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("links")
+    (folder / "album").symlink_to(album[0].parent)
+    done = run(resnet, "--file", folder, "--format", "jsonl")
+    assert len(done.stdout.splitlines()) == len(album)
+    (folder / "again").symlink_to(folder)
+    assert b"symbolic links" in run(resnet, "--file", folder).stderr
+
+
 def test_an_image_of_another_kind_is_not_skipped(resnet, album):
     album[0].with_name("other.GIF").write_bytes(b"GIF89a")
     assert "other.GIF" in run(resnet, "--file", album[0].parent, text=True).stderr
