@@ -1,9 +1,8 @@
-// The commands about this machine and its cache.
+// `ingot sys`
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <dlfcn.h>
-#include <fmt/chrono.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,11 +18,6 @@
 namespace ingot::toolchain {
 namespace fs = std::filesystem;
 namespace {
-
-template <class T>
-Json OrNull(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
 
 std::optional<std::string> CpuField(std::string_view name) {
   std::ifstream file("/proc/cpuinfo");
@@ -61,39 +55,6 @@ Json PluginPath() {
   return nullptr;
 }
 
-uint64_t TotalOf(const std::vector<CachedItem>& items) {
-  uint64_t bytes = 0;
-  for (const CachedItem& item : items) bytes += item.bytes;
-  return bytes;
-}
-
-Report List(const std::vector<CachedItem>& items) {
-  Report report{
-      {{"entries", Json::array()}},
-      {{"Entries, least recently used first", {"model", "stage", "size", "last use (UTC)"}}}};
-  for (const CachedItem& item : items) {
-    const std::string time = fmt::format("{:%FT%TZ}", fmt::gmtime(item.last_use));
-    report.data["entries"].push_back({{"model", item.model},
-                                      {"stage", item.stage},
-                                      {"bytes", item.bytes},
-                                      {"last_use", time},
-                                      {"path", item.path}});
-    report.tables[0].rows.push_back({{item.model}, {item.stage}, Size(item.bytes), {time}});
-  }
-  return report;
-}
-
-Json Shrink(const std::vector<CachedItem>& items, uint64_t most_bytes) {
-  const uint64_t total = TotalOf(items);
-  uint64_t freed = 0;
-  size_t in_use = 0;
-  for (const CachedItem& item : items) {
-    if (most_bytes > 0 && total - freed <= most_bytes) break;
-    StageCache::Remove(item) ? freed += item.bytes : ++in_use;
-  }
-  return {{"freed_bytes", freed}, {"left_bytes", total - freed}, {"entries_in_use", in_use}};
-}
-
 }  // namespace
 
 Report Sys(const Request& request) {
@@ -111,28 +72,6 @@ Report Sys(const Request& request) {
                       {"cache", cache.root()},
                       {"cache_free_bytes", OrNull(FreeBytes(cache.root()))}};
   return {facts, {Facts("System", facts)}};
-}
-
-Report Cache(const Request& request) {
-  if (request.max_size.has_value() != (request.action == "prune"))
-    throw UsageError("--max-size goes with prune, and prune needs it");
-  const StageCache cache(request.cache);
-  std::vector<CachedItem> items = cache.Items();
-  for (const std::string& model : request.models) {
-    std::erase_if(items, [&](const CachedItem& item) {
-      std::error_code ignored;
-      return item.model != model && fs::weakly_canonical(item.model, ignored) !=
-                                        fs::weakly_canonical(fs::absolute(model), ignored);
-    });
-  }
-  if (request.action == "list") return List(items);
-  const Json facts = request.action != "info"
-                         ? Shrink(items, request.max_size.value_or(0))
-                         : Json{{"folder", cache.root()},
-                                {"entries", items.size()},
-                                {"bytes", TotalOf(items)},
-                                {"free_bytes", OrNull(FreeBytes(cache.root()))}};
-  return {facts, {Facts("Cache", facts)}};
 }
 
 }  // namespace ingot::toolchain

@@ -53,4 +53,9 @@ std::string Pretty(const Json& json);
 // One self-contained page, with no scripts.
 std::string HtmlOf(const std::string& title, const Report& report);
 
+template <class T>
+Json OrNull(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
 }  // namespace ingot::toolchain

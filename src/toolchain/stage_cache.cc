@@ -101,7 +101,34 @@ CachedItem ItemAt(const fs::path& path, bool is_stage) {
   return item;
 }
 
+// Returns false for one that a build is using.
+bool Remove(const CachedItem& item) {
+  const Descriptor held(open(item.path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (held && flock(held.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
+  std::error_code error;
+  fs::remove_all(item.path, error);
+  if (error) throw WriteFailure("remove", item.path, error.value());
+  return true;
+}
+
 }  // namespace
+
+uint64_t TotalOf(const std::vector<CachedItem>& items) {
+  uint64_t bytes = 0;
+  for (const CachedItem& item : items) bytes += item.bytes;
+  return bytes;
+}
+
+Shrinkage Shrink(std::vector<CachedItem> items, uint64_t most_bytes) {
+  std::ranges::stable_sort(items, {}, &CachedItem::last_use);
+  const uint64_t total = TotalOf(items);
+  Shrinkage done;
+  for (const CachedItem& item : items) {
+    if (most_bytes > 0 && total - done.freed_bytes <= most_bytes) break;
+    Remove(item) ? done.freed_bytes += item.bytes : ++done.in_use;
+  }
+  return done;
+}
 
 std::string ToolchainStamp() { return CacheEntry("", "").key(); }
 
@@ -113,12 +140,14 @@ StageEntry StageCache::Get(const std::string& model, const std::string& stage, c
   const fs::path folder =
       root_ / "stages" /
       (stage + "-" + Sha256(AsBytes(Pretty(key) + ToolchainStamp())).substr(0, kKeyDigits));
+  const uint64_t limit = CacheLimit();
   bool was_made = false;
   for (int attempt = 0; attempt < 3; ++attempt) {
     if (may_reuse || was_made) {
       auto lock = std::make_shared<FolderLock>(folder, FolderLock::Mode::kShared);
       if (const auto entry = ReadIfWhole(folder)) {
         utimensat(AT_FDCWD, folder.c_str(), nullptr, 0);
+        if (was_made) MakeRoom(limit);
         return {folder, entry->at("files"), entry->at("facts"), !was_made, std::move(lock)};
       }
     }
@@ -130,25 +159,27 @@ StageEntry StageCache::Get(const std::string& model, const std::string& stage, c
   throw RunError("{} is removed or damaged as soon as it is written", folder.string());
 }
 
-std::vector<CachedItem> StageCache::Items() const {
+void StageCache::MakeRoom(uint64_t limit) const try {
+  Shrink(Stages(), limit);
+} catch (const Error&) {
+  return;  // An entry that another user owns is no reason for a build to fail.
+}
+
+std::vector<CachedItem> StageCache::Stages() const {
   std::vector<CachedItem> items;
   for (const fs::path& path : Contents(root_ / "stages")) {
     if (IsStageName(path.filename().string())) items.push_back(ItemAt(path, true));
   }
+  return items;
+}
+
+std::vector<CachedItem> StageCache::Items() const {
+  std::vector<CachedItem> items = Stages();
   for (const fs::path& path : Contents(root_ / "compiled")) {
     if (IsCompiledName(path.filename().string())) items.push_back(ItemAt(path, false));
   }
   std::ranges::stable_sort(items, {}, &CachedItem::last_use);
   return items;
-}
-
-bool StageCache::Remove(const CachedItem& item) {
-  const Descriptor held(open(item.path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (held && flock(held.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
-  std::error_code error;
-  fs::remove_all(item.path, error);
-  if (error) throw WriteFailure("remove", item.path, error.value());
-  return true;
 }
 
 }  // namespace ingot::toolchain
