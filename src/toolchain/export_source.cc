@@ -1,7 +1,5 @@
 #include "toolchain/export_source.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <set>
 
@@ -9,38 +7,12 @@
 #include "onnx/writer.h"
 #include "passes/standard_form.h"
 #include "tasks/start.h"
+#include "toolchain/axes.h"
 
 namespace ingot {
 namespace {
 
-using Pins = std::map<std::string, int64_t>;
-
-void RequireAxes(const Pins& pins, const std::set<std::string>& axes) {
-  for (const auto& [name, size] : pins) {
-    if (size < 1) throw UsageError("the size of {:?} must be at least 1, not {}", name, size);
-    if (axes.contains(name)) continue;
-    throw UsageError("no input has a symbolic axis {:?}; they have {}", name,
-                     axes.empty() ? "none" : fmt::to_string(fmt::join(axes, ", ")));
-  }
-}
-
-void PinAxes(onnx::GraphProto& graph, const Pins& pins) {
-  std::set<std::string> axes;
-  for (auto* list : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
-    for (onnx::ValueInfoProto& info : *list) {
-      if (!info.type().tensor_type().has_shape()) continue;
-      for (auto& dim :
-           *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
-        if (!dim.has_dim_param()) continue;
-        if (list == graph.mutable_input()) axes.insert(dim.dim_param());
-        if (const auto pin = pins.find(dim.dim_param()); pin != pins.end()) {
-          dim.set_dim_value(pin->second);
-        }
-      }
-    }
-  }
-  RequireAxes(pins, axes);
-}
+using toolchain::Pins;
 
 OnnxDocument FromOnnxFile(ModelFiles& files, const std::string& path, const ExportOptions& options,
                           Exported& report) {
@@ -62,7 +34,7 @@ OnnxDocument FromOnnxFile(ModelFiles& files, const std::string& path, const Expo
   if (options.opset && options.opset < document.opset()) {
     report.notes.push_back(fmt::format("the model keeps its newer opset, {}", document.opset()));
   }
-  PinAxes(*document.proto().mutable_graph(), options.sizes);
+  toolchain::PinAxes(*document.proto().mutable_graph(), options.sizes);
   return document;
 }
 
@@ -84,7 +56,7 @@ std::vector<TensorInfo> DeclareInputs(Graph& graph, const Pins& pins) {
     }
     inputs.push_back({name, value.dtype, std::move(sizes)});
   }
-  RequireAxes(pins, axes);
+  toolchain::RequireAxes(pins, axes);
   return inputs;
 }
 

@@ -1,7 +1,5 @@
 #include "toolchain/source.h"
 
-#include <absl/strings/numbers.h>
-
 #include <algorithm>
 
 #include "onnx/document_file.h"
@@ -9,6 +7,7 @@
 #include "passes/standard_form.h"
 #include "tasks/engine.h"
 #include "tasks/start.h"
+#include "toolchain/axes.h"
 #include "toolchain/config.h"
 #include "toolchain/export_source.h"
 #include "toolchain/optimize.h"
@@ -25,52 +24,6 @@ ExportOptions OptionsOf(const Json& config) {
           .opset = Find<int>(config["export"], "opset_version"),
           .sizes = Find<std::map<std::string, int64_t>>(config["export"], "shapes")
                        .value_or(ExportOptions().sizes)};
-}
-
-using Declared = onnx::TensorShapeProto::Dimension;
-
-// Gives a symbolic axis of an input a size or another name, wherever that axis occurs.
-void SetAxis(onnx::GraphProto& graph, const std::string& input, int axis, const Json& size) {
-  const auto found = std::ranges::find(graph.input(), input, &onnx::ValueInfoProto::name);
-  if (found == graph.input().end()) throw UsageError("the model has no input {:?}", input);
-  const auto& shape = found->type().tensor_type().shape();
-  if (axis < 0 || axis >= shape.dim_size()) throw UsageError("{:?} has no axis {}", input, axis);
-  const Declared old = shape.dim(axis);
-  if (old.has_dim_value() && size == old.dim_value()) return;
-  if (old.dim_param().empty()) throw UsageError("axis {} of {:?} cannot be changed", axis, input);
-  for (auto* list : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
-    for (onnx::ValueInfoProto& info : *list) {
-      if (!info.type().tensor_type().has_shape()) continue;
-      for (auto& dim :
-           *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
-        if (dim.dim_param() != old.dim_param()) continue;
-        size.is_string() ? dim.set_dim_param(size.get<std::string>()) : dim.set_dim_value(size);
-      }
-    }
-  }
-}
-
-void ApplySignature(const Json& settings, onnx::GraphProto& graph) {
-  if (settings.is_null()) return;
-  for (const auto& [input, axes] : settings["dynamic_axes"].items()) {
-    for (const auto& [spelling, name] : axes.items()) {
-      int axis = 0;
-      if (!absl::SimpleAtoi(spelling, &axis)) throw UsageError("{:?} is not an axis", spelling);
-      SetAxis(graph, input, axis, name);
-    }
-  }
-  for (const Json& tensor : settings["input_tensors"]) {
-    const std::string name = tensor["name"];
-    const auto input = std::ranges::find(graph.input(), name, &onnx::ValueInfoProto::name);
-    if (input == graph.input().end()) throw UsageError("the model has no input {:?}", name);
-    const std::string_view dtype =
-        Name(static_cast<DType>(input->type().tensor_type().elem_type()));
-    if (tensor.value("dtype", std::string(dtype)) != dtype) {
-      throw UsageError("the input {:?} is {}, which cannot be changed", name, dtype);
-    }
-    const Json shape = tensor.value("shape", Json::array());
-    for (int axis = 0; axis < std::ssize(shape); ++axis) SetAxis(graph, name, axis, shape[axis]);
-  }
 }
 
 }  // namespace
