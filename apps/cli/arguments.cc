@@ -88,7 +88,7 @@ void AddRun(CLI::App& run, Options& options) {
   AddModel(run, options);
   AddRepeated(run, "--text", "TEXT", "A text to run on; may be repeated", options.texts);
   AddRepeated(run, "--file", "PATH",
-              "Lines, JSON Lines, CSV, TSV, images or an .npz of tensors; - is standard input",
+              "Lines, JSON Lines, CSV, TSV, images or NumPy tensors; - is standard input",
               options.files);
   AddChoice(run, "--file-format", "For a file whose name does not tell",
             {"lines", "jsonl", "json", "csv", "tsv"},

@@ -66,57 +66,66 @@ class Npz : public Layout {
   }
 
   size_t RowSize(std::string_view bytes) const override {
-    return bytes.find('\n', dimensions_ * sizeof(float)) + 1;
+    return bytes.find('\n', vector_size()) + 1;
   }
 
   void Commit(FileWriter&, uint64_t rows) const override {
-    NpzWriter archive(path_);
-    archive.StartArray("embedding", "<f4", std::array{rows, dimensions_});
-    ForEachRow([&](Bytes vector, const Json&) { archive.Append(vector); });
-    archive.StartArray("truncated", "|b1", std::array{rows});
-    ForEachRow([&](Bytes, const Json& values) {
-      archive.Append(std::array{static_cast<std::byte>(values["truncated"] == true)});
-    });
-    for (const std::string& name : columns_) AddColumn(name, rows, archive);
-    archive.Commit();
+    const auto vector_of = [&](std::string_view row) { return std::string(row, 0, vector_size()); };
+    const auto flag_of = [&](std::string_view row) {
+      return std::string(1, ValuesIn(row)["truncated"] == true ? '\1' : '\0');
+    };
+    std::vector<ZipMember> arrays{
+        NpzMember("embedding", "<f4", std::array{rows, dimensions_}, FromEachRow(vector_of)),
+        NpzMember("truncated", "|b1", std::array{rows}, FromEachRow(flag_of))};
+    for (const std::string& name : columns_) arrays.push_back(Column(name, rows));
+    WriteZip(path_, std::move(arrays));
     std::error_code ignored;
     std::filesystem::remove(PartialPath(path_), ignored);
   }
 
  private:
-  void ForEachRow(const std::function<void(Bytes, const Json&)>& visit) const {
-    const size_t vector_size = dimensions_ * sizeof(float);
-    for (InputStream input(PartialPath(path_)); !input.ended(); input.Fill(true)) {
-      while (const size_t size = RowSize(input.buffered())) {
-        const std::string_view row = input.buffered().substr(0, size);
-        visit(AsBytes(row.substr(0, vector_size)), ParseJson(row.substr(vector_size)));
-        input.Consume(size);
-      }
-    }
+  size_t vector_size() const { return dimensions_ * sizeof(float); }
+  Json ValuesIn(std::string_view row) const { return ParseJson(row.substr(vector_size())); }
+
+  // Of the partial file. Empty after the last, and valid until the next call.
+  std::string_view NextRow(InputStream& input) const {
+    while (RowSize(input.buffered()) == 0 && !input.ended()) input.Fill(true);
+    const std::string_view row = input.buffered().substr(0, RowSize(input.buffered()));
+    input.Consume(row.size());
+    return row;
+  }
+
+  Pieces FromEachRow(std::function<std::string(std::string_view)> element_of) const {
+    constexpr size_t kPieceSize = size_t{64} << 10;
+    return [this, element_of = std::move(element_of), piece = std::string(),
+            input = std::make_shared<InputStream>(PartialPath(path_))]() mutable {
+      piece.clear();
+      for (std::string_view row; piece.size() < kPieceSize && !(row = NextRow(*input)).empty();)
+        piece += element_of(row);
+      return AsBytes(piece);
+    };
   }
 
   // Whole numbers if every row has one, and otherwise strings, as wide as the longest.
-  void AddColumn(const std::string& name, uint64_t rows, NpzWriter& archive) const {
-    const auto text_of = [&](const Json& values) {
+  ZipMember Column(const std::string& name, uint64_t rows) const {
+    const auto text_of = [name](const Json& values) {
       return values.value("texts", Json::object()).value(name, "");
     };
     size_t width = 1;
     bool are_numbers = rows > 0;
-    ForEachRow([&](Bytes, const Json& values) {
+    InputStream input(PartialPath(path_));
+    for (std::string_view row; !(row = NextRow(input)).empty();) {
+      const Json values = ValuesIn(row);
       width = std::max(width, CountCharacters(text_of(values)));
       are_numbers = are_numbers && std::ranges::count(values["numbers"], Json(name)) > 0;
-    });
-    archive.StartArray(name, are_numbers ? "<i8" : fmt::format("<U{}", width), std::array{rows});
-    ForEachRow([&](Bytes, const Json& values) {
-      const std::string text = text_of(values);
-      if (int64_t number = 0; are_numbers && absl::SimpleAtoi(text, &number)) {
-        return archive.Append(std::as_bytes(std::span(&number, 1)));
-      }
-      std::u32string characters;
-      for (size_t at = 0; at < text.size();) characters += NextCharacter(text, at);
-      characters.resize(width);
-      archive.Append(std::as_bytes(std::span(characters)));
-    });
+    }
+    return NpzMember(name, are_numbers ? "<i8" : fmt::format("<U{}", width), std::array{rows},
+                     FromEachRow([=, this](std::string_view row) {
+                       const std::string text = text_of(ValuesIn(row));
+                       if (int64_t number = 0; are_numbers && absl::SimpleAtoi(text, &number))
+                         return std::string(AsText(std::as_bytes(std::span(&number, 1))));
+                       return NpyString(text, width);
+                     }));
   }
 
   std::filesystem::path path_;

@@ -8,6 +8,7 @@
 #include "output.h"
 #include "progress.h"
 #include "row_source.h"
+#include "tables/tensor_files.h"
 
 namespace ingot::cli {
 namespace {
@@ -135,7 +136,7 @@ class Run {
 }  // namespace
 
 void RunCommand(const Options& options, Console& console) {
-  if (!options.files.empty() && options.files[0].ends_with(".npz"))
+  if (!options.files.empty() && IsTensorFile(options.files[0]))
     return RunTensorsCommand(options, console);
   const Format format = ChooseFormat(options);
   RowSource::Check(options);

@@ -1,6 +1,6 @@
-// `ingot run` on an .npz file: raw tensors in, raw tensors out.
+// `ingot run` on an .npz or .npy file: raw tensors in, raw tensors out.
 
-#include <fmt/ranges.h>
+#include <absl/strings/match.h>
 
 #include <cmath>
 #include <cstdio>
@@ -11,6 +11,7 @@
 #include "graph/operand.h"
 #include "graph/tensors.h"
 #include "ingot/session.h"
+#include "tables/input_cast.h"
 #include "tables/tensor_files.h"
 
 namespace ingot::cli {
@@ -21,28 +22,13 @@ void RequireOnlyTensorOptions(const Options& options) {
       !options.params.empty() || options.column || !options.kept.empty() || options.resumes ||
       options.records_errors || options.file_format || !options.loading.task.empty()) {
     throw UsageError(
-        "an .npz file holds all inputs of one run, so no option for texts or tasks goes with it");
+        "a NumPy file holds all inputs of one run, so no option for texts or tasks goes with it");
   }
-  if (!options.output.empty() && !options.output.ends_with(".npz"))
+  if (!options.output.empty() && !absl::EndsWithIgnoreCase(options.output, ".npz"))
     throw UsageError("tensors are written to an .npz file");
   std::error_code absent;
   if (std::filesystem::equivalent(options.output, options.files[0], absent))
     throw UsageError("-o would replace the input");
-}
-
-// NumPy's default types are often not the model's. A cast that would lose a whole number is
-// refused.
-Tensor Fitted(const Tensor& given, const TensorInfo& declared, Console& console) {
-  if (given.dtype() == declared.dtype || !IsNumeric(given.dtype()) || !IsNumeric(declared.dtype))
-    return given;
-  Tensor cast = Converted(given, declared.dtype);
-  if (IsInteger(declared.dtype) &&
-      !std::ranges::equal(Converted(cast, given.dtype()).bytes(), given.bytes()))
-    throw DataError("the input {:?} has values that {} cannot hold", declared.name,
-                    Name(declared.dtype));
-  console.Note(fmt::format("warning: the input {:?} was cast from {} to {}", declared.name,
-                           Name(given.dtype()), Name(declared.dtype)));
-  return cast;
 }
 
 // The first `most`, flat. JSON has no infinity or NaN, so those are strings.
@@ -82,8 +68,10 @@ void RunTensorsCommand(const Options& options, Console& console) {
       options.model,
       {.compute = compute, .threads = options.loading.threads, .profile = options.loading.profile});
   if (options.shows_plan) std::fputs(session.PlanText().c_str(), stderr);
-  NamedTensors inputs = ReadNpz(options.files[0]);
-  for (auto& [name, tensor] : inputs) tensor = Fitted(tensor, session.InputNamed(name), console);
+  NamedTensors inputs = ReadTensors(options.files[0], session.inputs());
+  for (auto& [name, tensor] : inputs) {
+    tensor = CastFor(session.InputNamed(name), tensor, [&](auto& note) { console.Note(note); });
+  }
   const std::vector<Tensor> outputs = session.Run({}, inputs);
   std::fputs(session.ProfileTable().c_str(), stderr);
 

@@ -56,7 +56,7 @@ Dataset::Dataset(const Json& settings, const Strings& roles)
     for (const std::string& name : names) {
       const Field* field = FindField(record.fields, name);
       if (field == nullptr || (!field->is_text && field->value == "null")) break;
-      if (field->value.empty() && roles[values.size()] != "answer") break;
+      if (IsBlank(field->value) && roles[values.size()] != "answer") break;
       values.push_back(field->value);
     }
     if (values.size() < names.size()) {
@@ -66,12 +66,11 @@ Dataset::Dataset(const Json& settings, const Strings& roles)
     }
   }
   skipped_ += reader.title_rows();
+  if (first_names.empty()) throw DataError("{} has no rows", path_.string());
   if (all.empty()) {
-    throw DataError(
-        "{}: no row has a value in each of the columns {}; the first has {}. --column ROLE=NAME "
-        "names another",
-        path_.string(), fmt::join(names, ", "),
-        first_names.empty() ? "none" : fmt::to_string(fmt::join(first_names, ", ")));
+    throw DataError("{}: no row has a value in each of the columns {}; the first has {}{}",
+                    path_.string(), fmt::join(names, ", "), fmt::join(first_names, ", "),
+                    settings.contains("columns") ? ". --column ROLE=NAME names another" : "");
   }
   for (const size_t row : ChooseRows(all.size(), settings["samples"],
                                      settings.value("shuffle", true), settings["seed"])) {

@@ -21,6 +21,7 @@ class Dataset {
   Dataset(const Json& settings, const Strings& roles);
 
   size_t size() const { return rows_.size(); }
+  size_t skipped() const { return skipped_; }
   const Strings& Column(const std::string& role) const { return columns_.at(role); }
   // Relative paths start at the data set's file.
   std::vector<std::filesystem::path> Files(const std::string& role) const;

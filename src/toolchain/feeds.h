@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "base/threads.h"
 #include "onnx/reader.h"
+#include "toolchain/report.h"
 
 namespace ingot::toolchain {
 
@@ -27,6 +28,9 @@ struct Feeds {
   Feeds Subset(std::vector<size_t> indices) const;
   Feeds First(size_t most) const;
 };
+
+// Nothing unless the input declares that axis as a number.
+std::optional<int64_t> FixedSize(const TensorInfo& input, size_t axis);
 
 inline constexpr const char* kGeneratedOrigin = "generated inputs";
 
@@ -47,9 +51,12 @@ Feeds GeneratedFeeds(const OnnxModel& model, const Generation& generation);
 // The texts or images that ingot carries, if the source has a task; otherwise generated ones.
 Feeds BuiltInFeeds(Source& source, const OnnxModel& model, const Json& config);
 
-// From an .npz file, a folder of images, or a table. `settings` is as the config's `eval.dataset`.
-Feeds FileFeeds(Source& source, const OnnxModel& model, const Json& settings,
-                const std::function<void(const std::string&)>& warn);
+// The samples of an .npz or .npy file, as many in each feed as the batch is fixed to.
+Feeds TensorFeeds(const std::filesystem::path& path, const std::vector<TensorInfo>& inputs,
+                  const Notify& warn);
+
+// From a NumPy file, a folder of images, or a table. `settings` is as the config's `eval.dataset`.
+Feeds FileFeeds(Source& source, const OnnxModel& model, const Json& settings, const Notify& warn);
 
 // The files whose contents decide what FileFeeds() gives.
 std::vector<std::filesystem::path> DataFiles(Source& source, const Json& settings);

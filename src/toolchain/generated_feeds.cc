@@ -6,6 +6,7 @@
 
 #include "graph/tensors.h"
 #include "ops/operator.h"
+#include "toolchain/axes.h"
 #include "toolchain/feeds.h"
 
 namespace ingot::toolchain {
@@ -137,14 +138,13 @@ Tensor Generate(const Recipe& recipe, std::mt19937_64& chance) {
 }  // namespace
 
 Feeds GeneratedFeeds(const OnnxModel& model, const Generation& generation) {
-  for (const auto& [axis, size] : generation.sizes) {
-    const auto has_axis = [&](const TensorInfo& input) {
-      return input.shape && std::ranges::count(*input.shape, TensorInfo::Size(axis)) > 0;
-    };
-    if (size < 1) throw UsageError("the size of {:?} must be at least 1, not {}", axis, size);
-    if (std::ranges::none_of(model.inputs, has_axis))
-      throw UsageError("no input has a symbolic axis {:?}", axis);
+  std::set<std::string> axes;
+  for (const TensorInfo& input : model.inputs) {
+    for (const TensorInfo::Size& size : input.shape.value_or(std::vector<TensorInfo::Size>())) {
+      if (const auto* name = std::get_if<std::string>(&size)) axes.insert(*name);
+    }
   }
+  RequireAxes(generation.sizes, axes);
   std::vector<Recipe> recipes;
   for (size_t i = 0; i < model.inputs.size(); ++i) {
     recipes.push_back({model.inputs[i].dtype, ShapeOf(model.inputs[i], generation),
@@ -158,13 +158,5 @@ Feeds GeneratedFeeds(const OnnxModel& model, const Generation& generation) {
             return feed;
           }};
 }
-
-Feeds Feeds::Subset(std::vector<size_t> indices) const {
-  const size_t size = indices.size();
-  return {origin, size,
-          [all = at, indices = std::move(indices)](size_t i) { return all(indices[i]); }};
-}
-
-Feeds Feeds::First(size_t most) const { return {origin, std::min(count, most), at}; }
 
 }  // namespace ingot::toolchain

@@ -115,7 +115,7 @@ Json QuantizeStage(StoredModel& model, Source& source, const Json& config, const
   for (const std::string& name : verdict.reverted) in_float[name] = "sensitive";
   facts["nodes_converted"] = quantizer.candidates().size() - verdict.reverted.size();
   facts["left_in_float"] = in_float;
-  const Json skipped = evaluation ? evaluation->dataset().Summary()["samples_skipped"] : Json(0);
+  const size_t skipped = evaluation ? evaluation->dataset().skipped() : 0;
   facts["verification"] = {{"measure", measure.name},
                            {"data", feeds.origin},
                            {"samples", evaluation ? evaluation->dataset().size() : feeds.count},

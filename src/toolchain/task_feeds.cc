@@ -1,11 +1,9 @@
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <numeric>
-#include <ranges>
 
 #include "graph/tensors.h"
 #include "image/decode.h"
+#include "image/folder.h"
 #include "ops/operator.h"
 #include "tables/tensor_files.h"
 #include "tasks/image_graph.h"
@@ -19,12 +17,6 @@ namespace fs = std::filesystem;
 namespace {
 
 using Signature = std::vector<TensorInfo>;
-
-std::optional<int64_t> FixedSize(const TensorInfo& input, size_t axis) {
-  if (!input.shape || axis >= input.shape->size()) return std::nullopt;
-  const auto* size = std::get_if<int64_t>(&(*input.shape)[axis]);
-  return size != nullptr ? std::optional(*size) : std::nullopt;
-}
 
 // One sample in the input's type, as many times as its batch is fixed to.
 Tensor Fitted(const Tensor& sample, const TensorInfo& input) {
@@ -94,66 +86,30 @@ Feeds Held(std::string origin, std::vector<Feed> feeds) {
   return {std::move(origin), count, [feeds = std::move(feeds)](size_t i) { return feeds[i]; }};
 }
 
-Feeds TensorFeeds(const fs::path& path, const Signature& inputs,
-                  const std::function<void(const std::string&)>& warn) {
-  const NamedTensors tensors = ReadNpz(path);
-  const auto is_given = [&](const TensorInfo& input) { return tensors.contains(input.name); };
-  if (tensors.size() != inputs.size() || !std::ranges::all_of(inputs, is_given) || inputs.empty()) {
-    throw DataError("{} holds {}, but the model's inputs are {}", path.string(),
-                    fmt::join(std::views::keys(tensors), ", "),
-                    fmt::join(inputs | std::views::transform(&TensorInfo::name), ", "));
-  }
-  Feed all;
-  for (const TensorInfo& input : inputs) {
-    const Tensor& tensor = tensors.at(input.name);
-    if (tensor.dtype() != input.dtype) {
-      warn(fmt::format("warning: {:?} is cast from {} to {}", input.name, Name(tensor.dtype()),
-                       Name(input.dtype)));
-    }
-    all.push_back(Converted(tensor, input.dtype));
-    if (tensor.shape().empty() || tensor.shape()[0] != all[0].shape()[0]) {
-      throw DataError("{}: the first axis of each array must count the samples", path.string());
-    }
-  }
-  const int64_t batch = std::max<int64_t>(FixedSize(inputs[0], 0).value_or(1), 1);
-  if (all[0].shape()[0] < batch)
-    throw DataError("{} holds too few samples for one run", path.string());
-  return {path, static_cast<size_t>(all[0].shape()[0] / batch), [=](size_t i) {
-            Feed feed;
-            for (const Tensor& tensor : all) {
-              std::vector<int64_t> shape = tensor.shape();
-              const size_t size = tensor.bytes().size() / std::exchange(shape[0], batch) * batch;
-              feed.emplace_back(tensor.dtype(), shape, tensor.bytes().subspan(i * size, size),
-                                std::make_shared<Tensor>(tensor));
-            }
-            return feed;
-          }};
-}
-
 std::vector<size_t> Chosen(size_t count, const Json& settings) {
   return ChooseRows(count, settings["samples"], settings.value("shuffle", true), settings["seed"]);
 }
 
-Paths ImageFiles(const Json& settings) {
-  const fs::path path = settings["path"].get<std::string>();
-  if (!fs::is_directory(path)) return Dataset(settings, {"image"}).Files("image");
-  Paths all;
-  for (const auto& entry : fs::recursive_directory_iterator(path)) {
-    const std::string kind = entry.path().extension();
-    if (std::ranges::any_of(std::array{".jpg", ".jpeg", ".png", ".webp"}, [&](const char* known) {
-          return strcasecmp(known, kind.c_str()) == 0;
-        })) {
-      all.push_back(entry.path());
-    }
+Dataset ReadRows(const Json& settings, const Strings& roles, const Notify& warn) {
+  Dataset rows(settings, roles);
+  if (rows.skipped() > 0) {
+    warn(fmt::format("{}: rows left out, as titles or for an empty column: {}",
+                     settings["path"].get<std::string>(), rows.skipped()));
   }
-  if (all.empty()) throw DataError("{} holds no images", path.string());
-  std::ranges::sort(all);
+  return rows;
+}
+
+Paths ImageFiles(const Json& settings, const Notify& warn) {
+  const fs::path path = settings["path"].get<std::string>();
+  if (!fs::is_directory(path)) return ReadRows(settings, {"image"}, warn).Files("image");
+  const Paths all = ImagesUnder(path);
   Paths chosen;
   for (const size_t i : Chosen(all.size(), settings)) chosen.push_back(all[i]);
   return chosen;
 }
 
-Feeds TableFeeds(Source& source, const Signature& inputs, const Json& settings) {
+Feeds TableFeeds(Source& source, const Signature& inputs, const Json& settings,
+                 const Notify& warn) {
   const Task task = source.RequireTask();
   if (!TakesText(inputs)) throw DataError("the graph does not take text, so give an .npz file");
   Strings roles{"text"};
@@ -163,7 +119,7 @@ Feeds TableFeeds(Source& source, const Signature& inputs, const Json& settings) 
     roles = {task == Task::kEmbed && Dataset::HasColumn(settings, "sentence1") ? "sentence1"
                                                                                : "text"};
   }
-  const auto rows = std::make_shared<Dataset>(settings, roles);
+  const auto rows = std::make_shared<Dataset>(ReadRows(settings, roles, warn));
   const auto reader = std::make_shared<TextReader>(source);
   return {settings["path"], rows->size(), [=](size_t i) {
             const std::string& first = rows->Column(roles[0])[i];
@@ -173,10 +129,6 @@ Feeds TableFeeds(Source& source, const Signature& inputs, const Json& settings) 
                                         : reader->tokenizer->EncodePair(
                                               first, rows->Column(roles[1])[i], limit));
           }};
-}
-
-bool IsTensorFile(const Json& settings) {
-  return settings["path"].get<std::string>().ends_with(".npz");
 }
 
 }  // namespace
@@ -197,14 +149,13 @@ Feeds BuiltInFeeds(Source& source, const OnnxModel& model, const Json& config) {
   return Held("built-in texts", std::move(feeds));
 }
 
-Feeds FileFeeds(Source& source, const OnnxModel& model, const Json& settings,
-                const std::function<void(const std::string&)>& warn) {
-  if (IsTensorFile(settings)) {
-    const Feeds all = TensorFeeds(settings["path"].get<std::string>(), model.inputs, warn);
+Feeds FileFeeds(Source& source, const OnnxModel& model, const Json& settings, const Notify& warn) {
+  if (const std::string path = settings["path"]; IsTensorFile(path)) {
+    const Feeds all = TensorFeeds(path, model.inputs, warn);
     return all.Subset(Chosen(all.count, settings));
   }
-  if (!TakesImages(source.RequireTask())) return TableFeeds(source, model.inputs, settings);
-  const Paths files = ImageFiles(settings);
+  if (!TakesImages(source.RequireTask())) return TableFeeds(source, model.inputs, settings, warn);
+  const Paths files = ImageFiles(settings, warn);
   return {settings["path"], files.size(),
           [files, inputs = model.inputs, preprocessor = PreprocessorOf(source)](size_t i) {
             const auto file = MappedFile::Open(files[i]);
@@ -219,7 +170,8 @@ Feeds FileFeeds(Source& source, const OnnxModel& model, const Json& settings,
 Paths DataFiles(Source& source, const Json& settings) {
   const fs::path path = settings["path"].get<std::string>();
   Paths files;
-  if (!IsTensorFile(settings) && TakesImages(source.RequireTask())) files = ImageFiles(settings);
+  if (!IsTensorFile(path.string()) && TakesImages(source.RequireTask()))
+    files = ImageFiles(settings, [](const std::string&) {});
   if (!fs::is_directory(path)) files.push_back(path);
   return files;
 }

@@ -2,7 +2,7 @@
 file(GLOB shared *.cc)
 add_library(fuzzing OBJECT EXCLUDE_FROM_ALL ${shared})
 target_include_directories(fuzzing PUBLIC .)
-target_link_libraries(fuzzing PUBLIC test_support ${LIBONNX} ${LIBZIP})
+target_link_libraries(fuzzing PUBLIC test_support ${LIBONNX})
 
 file(GLOB targets targets/*.cc)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS targets)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 
@@ -203,6 +204,30 @@ def test_the_cache_removes_only_its_entries(action, bert, tmp_path):
     assert len(list((tmp_path / "compiled").iterdir())) == 2
     report("cache", *action, environment=here)
     assert set(contents(tmp_path)) == set(before)
+
+
+def test_old_stages_make_room_for_new_ones(tmp_path):
+    def build(seed):
+        model = layers(tmp_path / f"{seed}.onnx", width=128, seed=seed)
+        done = report("build", model, "-o", tmp_path / f"out{seed}", environment=limited)
+        for stage in (tmp_path / "stages").iterdir():
+            os.utime(stage, (0, stage.stat().st_mtime - 10))
+        return statuses(done)["optimize"]
+
+    # There is room for two models of 200 kB.
+    limited = {"INGOT_CACHE": str(tmp_path), "INGOT_CACHE_GB": "0.0005"}
+    reused = [build(seed) == "reused" for seed in (0, 1, 0, 2, 0, 1)]
+    assert reused == [False, False, True, False, True, False]
+    assert report("cache", "info", environment=limited)["bytes"] <= 500_000
+
+
+def test_rows_that_calibration_leaves_out_are_counted(bert, tmp_path):
+    (tmp_path / "rows.csv").write_text("A title\nid,text\n1,a dog\n2, \n3,a cat\n")
+    flags = ["--precision", "int8", "--calibration-data", tmp_path / "rows.csv"]
+    done = run("build", bert, "-o", tmp_path / "out", *flags)
+    assert "rows left out, as titles or for an empty column: 2" in done.stderr
+    (tmp_path / "rows.csv").write_text("id,text\n")
+    assert "rows.csv has no rows" in run("build", bert, "-o", tmp_path / "out", *flags).stderr
 
 
 @pytest.mark.parametrize("precision", ["fp32", "dynamic", "int8"])

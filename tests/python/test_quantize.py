@@ -124,9 +124,10 @@ def test_images_calibrate_through_the_models_preprocessing(tmp_path):
     tiny_image_models.save("resnet", "ForImageClassification", tmp_path / "resnet")
     (tmp_path / "images").mkdir()
     for name, file in zip(
-        ["a.jpg", "b.PNG", "c.webp"], tiny_image_models.photographs(), strict=True
+        ["a.jpg", "b.PNG", "c.JPEG"], tiny_image_models.photographs(), strict=True
     ):
         (tmp_path / "images" / name).write_bytes(file)
+        (tmp_path / "images" / f"._{name}").write_bytes(b"\0\5\x16\7")
     flags = ["--precision", "int8", "--calibration-data", tmp_path / "images"]
     build = report("build", tmp_path / "resnet", "-o", tmp_path / "out", *flags)
     assert build["verification"]["quantize"]["calibration_samples"] == 3
@@ -135,6 +136,10 @@ def test_images_calibrate_through_the_models_preprocessing(tmp_path):
     models = (ingot.load(tmp_path / name) for name in ("resnet", "out"))
     exact, result = (model.classify(tmp_path / "images/a.jpg")[0] for model in models)
     assert result["label"] == exact["label"]
+    (tmp_path / "images/d.gif").write_bytes(b"GIF89a")
+    assert "d.gif" in complaint(
+        "build", tmp_path / "resnet", "-o", tmp_path / "out", *flags, code=3
+    )
 
 
 def test_scales_follow_the_formulas(tmp_path):

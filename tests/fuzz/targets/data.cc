@@ -1,7 +1,5 @@
-// What a model is run on. By its first bytes, an input is an .npz file, one array of such a file,
-// an image, or else a letter that chooses options and then a table.
-
-#include <zip.h>
+// What a model is run on. By its first bytes, an input is an .npz or .npy file, an image, or else
+// a letter that chooses options and then a table.
 
 #include "harness.h"
 #include "image/decode.h"
@@ -13,18 +11,9 @@
 namespace ingot::fuzz {
 namespace {
 
-// Inside an archive, a changed array would only fail its checksum.
-std::string Zipped(std::string_view array) {
-  const auto path = Scratch().path() / "array.npz";
-  zip_t* archive = zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr);
-  zip_file_add(archive, "x.npy", zip_source_buffer(archive, array.data(), array.size(), 0), 0);
-  zip_set_file_compression(archive, 0, ZIP_CM_STORE, 0);
-  zip_close(archive);
-  return path;
-}
-
 void TakeTensors(const std::filesystem::path& path) {
-  for (const auto& [name, tensor] : ReadNpz(path)) Read({&tensor, 1});
+  const TensorInfo input{"x"};
+  for (const auto& [name, tensor] : ReadTensors(path, {&input, 1})) Read({&tensor, 1});
 }
 
 void TakeImage(std::string_view file) {
@@ -60,7 +49,7 @@ void TakeTable(unsigned char choice, std::string_view table) {
 
 void Take(std::string_view input) {
   if (input.starts_with("PK")) return TakeTensors(Scratch().Write("arrays.npz", input));
-  if (input.starts_with("\x93NUM")) return TakeTensors(Zipped(input));
+  if (input.starts_with("\x93NUM")) return TakeTensors(Scratch().Write("array.npy", input));
   if (input.starts_with("\xFF\xD8") || input.starts_with("\x89PNG") || input.starts_with("RIFF"))
     return TakeImage(input);
   if (!input.empty()) TakeTable(input[0], input.substr(1));
