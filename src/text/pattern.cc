@@ -171,7 +171,7 @@ std::optional<ByteRange> TextPattern::Scan::Search(size_t from) {
     const size_t end = WindowEnd(text_, from);
     const bool is_last = end == text_.size();
     const int result =
-        pattern_.quick_->Run({text_.data(), end}, from, is_last ? 0 : PCRE2_PARTIAL_HARD,
+        pattern_.quick_->Run(text_.substr(0, end), from, is_last ? 0 : PCRE2_PARTIAL_HARD,
                              matcher_.data.get(), matcher_.quick.get());
     if (result >= 0 && (is_last || matcher_.range[0] < end)) return matcher_.match();
     if (result == PCRE2_ERROR_NOMATCH && is_last) break;
