@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "models/image_families.h"
+#include "models/family_list.h"
 
 namespace ingot {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "models/families.h"
+#include "models/family_list.h"
 
 namespace ingot {
 

@@ -3,44 +3,19 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <ranges>
 
 #include "base/error.h"
-#include "models/image_families.h"
+#include "models/family_list.h"
 
 namespace ingot {
 namespace {
 
-enum class Positions { kFromZero, kPastPadding, kRotary };
-
-struct Family {
-  std::string_view model_type;
-  ValueId (*build)(Blocks&, const Config&, Head);
-  Positions positions = Positions::kFromZero;
-  int64_t default_positions = 512;
-  bool labels_every_token = false;
-};
-
-constexpr auto kFamilies = std::to_array<Family>({
-    {"bert", Bert},
-    {"camembert", Roberta, Positions::kPastPadding},
-    {"deberta-v2", Deberta},
-    {"distilbert", DistilBert},
-    {"electra", Electra},
-    {"modernbert", ModernBert, Positions::kRotary, 8192},
-    {"mpnet", MpNet, Positions::kPastPadding},
-    {"nomic_bert", NomicBert, Positions::kRotary, 2048},
-    {"openai_privacy_filter", PrivacyFilter, Positions::kRotary, 131072, true},
-    {"qwen3", Qwen3, Positions::kRotary, 32768},
-    {"roberta", Roberta, Positions::kPastPadding},
-    {"xlm-roberta", Roberta, Positions::kPastPadding},
-});
-
-const Family* FindFamily(const Config& config) {
+template <class Family, size_t kCount>
+const Family* FindFamily(const std::array<Family, kCount>& families, const Config& config) {
   const auto* found =
-      std::ranges::find(kFamilies, config.Text("model_type", ""), &Family::model_type);
-  return found == kFamilies.end() ? nullptr : found;
+      std::ranges::find(families, config.Text("model_type", ""), &Family::model_type);
+  return found == families.end() ? nullptr : found;
 }
 
 std::string RotaryScaling(const Config& config, const Config& parameters) {
@@ -55,28 +30,28 @@ void RequireFamily(const Config& config) {
   if (config.Has("quantization_config")) {
     throw DataError("quantised checkpoints are not supported; the original model would work");
   }
-  const std::vector<std::string_view> of_images = ImageFamilies();
-  if (FindFamily(config) != nullptr || std::ranges::count(of_images, config.Text("model_type")) > 0)
+  if (FindFamily(kTextFamilies, config) != nullptr || FindFamily(kImageFamilies, config) != nullptr)
     return;
   throw DataError(
       "checkpoints of the family {:?} are not supported. These are: {}; and for images, {}. For "
       "any other, export the model to ONNX and save it as onnx/model.onnx, beside its config and "
       "tokenizer",
       config.Text("model_type"),
-      fmt::join(kFamilies | std::views::transform(&Family::model_type), ", "),
-      fmt::join(of_images, ", "));
+      fmt::join(kTextFamilies | std::views::transform(&TextFamily::model_type), ", "),
+      fmt::join(kImageFamilies | std::views::transform(&ImageFamily::model_type), ", "));
 }
 
 Graph BuildGraph(const Config& config, const Checkpoint& checkpoint, Head head,
                  int64_t most_tokens) {
   RequireFamily(config);
-  if (FindFamily(config) == nullptr)
+  const TextFamily* family = FindFamily(kTextFamilies, config);
+  if (family == nullptr)
     throw DataError("the family {:?} does not take text", config.Text("model_type"));
   Graph graph;
   Blocks blocks(checkpoint, graph, most_tokens);
   blocks.Ids();
   blocks.Mask();
-  const ValueId result = FindFamily(config)->build(blocks, config, head);
+  const ValueId result = family->build(blocks, config, head);
   if (head == Head::kSpan) {
     graph.outputs = {{"start_logits", graph.Emit("Gather", {result, graph.Int(0)}, {{"axis", 2}})},
                      {"end_logits", graph.Emit("Gather", {result, graph.Int(1)}, {{"axis", 2}})}};
@@ -86,8 +61,19 @@ Graph BuildGraph(const Config& config, const Checkpoint& checkpoint, Head head,
   return graph;
 }
 
+Graph BuildImageGraph(const Config& config, const Checkpoint& checkpoint, Head head, Grid size) {
+  const ImageFamily* family = FindFamily(kImageFamilies, config);
+  if (family == nullptr)
+    throw DataError("the family {:?} does not take images", config.Text("model_type"));
+  Graph graph;
+  ImageBlocks blocks(checkpoint, graph, size);
+  graph.outputs = {
+      {head == Head::kNone ? "pooler_output" : "logits", family->build(blocks, config, head)}};
+  return graph;
+}
+
 PositionLimit UsablePositions(const Config& config) {
-  const Family* family = FindFamily(config);
+  const TextFamily* family = FindFamily(kTextFamilies, config);
   int64_t count =
       config.Int("max_position_embeddings", family != nullptr ? family->default_positions : -1);
   if (count < 1) return {SIZE_MAX, false};
@@ -103,7 +89,7 @@ PositionLimit UsablePositions(const Config& config) {
 }
 
 bool LabelsEveryToken(const Config& config) {
-  const Family* family = FindFamily(config);
+  const TextFamily* family = FindFamily(kTextFamilies, config);
   return family != nullptr && family->labels_every_token;
 }
 

@@ -14,11 +14,22 @@ enum class Head {
   kWords,     // logits: [batch, length, vocabulary]
 };
 
+// Images, or a grid of their patches.
+struct Grid {
+  int64_t height;
+  int64_t width;
+
+  int64_t count() const { return height * width; }
+};
+
 // Refuses a "model_type" that has no builder.
 void RequireFamily(const Config& config);
 // The graph has the inputs and outputs of the model's ONNX export.
 Graph BuildGraph(const Config& config, const Checkpoint& checkpoint, Head head,
                  int64_t most_tokens);
+// The graph takes "pixel_values" of that size. With the head kSequence it gives "logits", and with
+// kNone "pooler_output", [batch, features].
+Graph BuildImageGraph(const Config& config, const Checkpoint& checkpoint, Head head, Grid size);
 
 struct PositionLimit {
   size_t count;
@@ -30,18 +41,6 @@ PositionLimit UsablePositions(const Config& config);
 
 // Whether the family is taught a label for every token, so that its spans are decoded by Viterbi.
 bool LabelsEveryToken(const Config& config);
-
-// The builders return the head's output, which for kSpan is [batch, length, 2].
-ValueId Bert(Blocks& b, const Config& config, Head head);
-ValueId Deberta(Blocks& b, const Config& config, Head head);
-ValueId DistilBert(Blocks& b, const Config& config, Head head);
-ValueId Electra(Blocks& b, const Config& config, Head head);
-ValueId ModernBert(Blocks& b, const Config& config, Head head);
-ValueId MpNet(Blocks& b, const Config& config, Head head);
-ValueId NomicBert(Blocks& b, const Config& config, Head head);
-ValueId PrivacyFilter(Blocks& b, const Config& config, Head head);
-ValueId Qwen3(Blocks& b, const Config& config, Head head);
-ValueId Roberta(Blocks& b, const Config& config, Head head);
 
 // kNone, kToken or kSpan, which are alike in all families.
 ValueId CommonHead(Blocks& b, Head head, ValueId x);

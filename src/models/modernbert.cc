@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "models/families.h"
+#include "models/family_list.h"
 
 namespace ingot {
 namespace {

@@ -1,7 +1,7 @@
 // A bidirectional mixture of experts, whose attention has a band, shared key heads and sinks.
 
 #include "base/error.h"
-#include "models/families.h"
+#include "models/family_list.h"
 #include "models/rotary_speeds.h"
 
 namespace ingot {

@@ -5,7 +5,7 @@
 
 #include "base/sizes.h"
 #include "graph/tensors.h"
-#include "models/image_families.h"
+#include "models/family_list.h"
 
 namespace ingot {
 namespace {

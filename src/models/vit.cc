@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "models/image_families.h"
+#include "models/family_list.h"
 
 namespace ingot {
 namespace {

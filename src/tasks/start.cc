@@ -4,7 +4,7 @@
 
 #include "compile/graph_file.h"
 #include "graph/tensors.h"
-#include "models/image_families.h"
+#include "models/families.h"
 #include "onnx/quantised_types.h"
 #include "onnx/reader.h"
 #include "tasks/engine.h"

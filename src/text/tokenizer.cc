@@ -99,15 +99,13 @@ Encoding Tokenizer::EncodePair(std::string_view first, std::string_view second, 
   if (a.size() + b.size() <= room) return Wrap(a, b);
 
   auto [keep_a, keep_b] = ShareRoom(a.size(), b.size(), room);
-  if (truncate != Truncate::kLongestFirst) {
-    const bool cuts_first = truncate == Truncate::kOnlyFirst;
-    const size_t whole = cuts_first ? b.size() : a.size();
-    if (whole >= room) {
-      throw DataError("the {} text leaves no room for the other within the limit of {} tokens",
-                      cuts_first ? "second" : "first", most_tokens);
+  if (truncate == Truncate::kOnlyFirst) {
+    if (b.size() >= room) {
+      throw DataError("the second text leaves no room for the other within the limit of {} tokens",
+                      most_tokens);
     }
-    keep_a = cuts_first ? room - whole : whole;
-    keep_b = room - keep_a;
+    keep_a = room - b.size();
+    keep_b = b.size();
   }
   Encoding encoding = Wrap(Cut(a, keep_a, left), Cut(b, keep_b, left));
   encoding.truncated = true;

@@ -43,7 +43,7 @@ struct Encoding {
   size_t second_start = 0;
 };
 
-enum class Truncate { kLongestFirst, kOnlyFirst, kOnlySecond };
+enum class Truncate { kLongestFirst, kOnlyFirst };
 
 // Gives the ids and offsets that the `tokenizers` library gives for the same files. The truncation
 // and the padding that tokenizer.json may store are ignored. Text that is not UTF-8 is refused.

@@ -4,14 +4,6 @@
 
 namespace ingot {
 
-// Images, or a grid of their patches.
-struct Grid {
-  int64_t height;
-  int64_t width;
-
-  int64_t count() const { return height * width; }
-};
-
 // The pieces that image families add. Images are [batch, channels, height, width].
 class ImageBlocks : public Blocks {
  public:
@@ -42,18 +34,5 @@ class ImageBlocks : public Blocks {
   Grid size_;
   ValueId pixels_;
 };
-
-std::vector<std::string_view> ImageFamilies();
-
-// The graph takes "pixel_values" of that size. With the head kSequence it gives "logits", and with
-// kNone "pooler_output", [batch, features].
-Graph BuildImageGraph(const Config& config, const Checkpoint& checkpoint, Head head, Grid size);
-
-// The builders return that output.
-ValueId ConvNext(ImageBlocks& b, const Config& config, Head head);
-ValueId Dinov2(ImageBlocks& b, const Config& config, Head head);
-ValueId ResNet(ImageBlocks& b, const Config& config, Head head);
-ValueId Swin(ImageBlocks& b, const Config& config, Head head);
-ValueId Vit(ImageBlocks& b, const Config& config, Head head);
 
 }  // namespace ingot

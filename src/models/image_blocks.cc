@@ -1,22 +1,10 @@
-#include "models/image_families.h"
+#include "models/image_blocks.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.h"
 
 namespace ingot {
-namespace {
-
-struct Family {
-  std::string_view model_type;
-  ValueId (*build)(ImageBlocks&, const Config&, Head);
-};
-
-constexpr auto kFamilies = std::to_array<Family>(
-    {{"convnext", ConvNext}, {"dinov2", Dinov2}, {"resnet", ResNet}, {"swin", Swin}, {"vit", Vit}});
-
-}  // namespace
 
 ImageBlocks::ImageBlocks(const Checkpoint& checkpoint, Graph& graph, Grid size)
     : Blocks(checkpoint, graph),
@@ -61,23 +49,6 @@ ValueId ImageBlocks::MeanPixel(ValueId x) {
 
 ValueId ImageBlocks::MeanToken(ValueId x) {
   return graph().Emit("ReduceMean", {x, graph().Ints({1})}, {{"keepdims", 0}});
-}
-
-std::vector<std::string_view> ImageFamilies() {
-  std::vector<std::string_view> names(kFamilies.size());
-  std::ranges::transform(kFamilies, names.begin(), &Family::model_type);
-  return names;
-}
-
-Graph BuildImageGraph(const Config& config, const Checkpoint& checkpoint, Head head, Grid size) {
-  const std::string type = config.Text("model_type");
-  const auto* family = std::ranges::find(kFamilies, type, &Family::model_type);
-  if (family == kFamilies.end()) throw DataError("the family {:?} does not take images", type);
-  Graph graph;
-  ImageBlocks blocks(checkpoint, graph, size);
-  graph.outputs = {
-      {head == Head::kNone ? "pooler_output" : "logits", family->build(blocks, config, head)}};
-  return graph;
 }
 
 }  // namespace ingot
