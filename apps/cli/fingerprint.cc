@@ -30,7 +30,7 @@ std::string FirstResult(const Options& options, const Job& job) {
   RowSource source(options, job);
   while (std::optional<Row> row = source.Next(true)) {
     job.Run({&*row, 1});
-    if (!row->error) return JsonOf(*row);
+    if (!row->error) return JsonOf(*row, job.method());
   }
   return "";
 }

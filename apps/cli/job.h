@@ -1,16 +1,19 @@
 #pragma once
 
-#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "ingot/model.h"
 #include "options.h"
 #include "row.h"
+#include "tasks/method.h"
 
 namespace ingot::cli {
+
+class PipedImage;
+class Settings;
 
 // A model's task with its --input and --param values: what to read of a row, and what to do with
 // it.
@@ -24,6 +27,7 @@ class Job {
 
   Job(const Model& model, const Options& options, Format format);
 
+  const TaskMethod& method() const { return *method_; }
   // What --text and a file's main column stand for.
   const Input& text() const { return text_; }
   const std::optional<Input>& partner() const { return partner_; }
@@ -34,21 +38,24 @@ class Job {
   // Of an embedding; 0 for the other tasks.
   size_t dimensions() const { return dimensions_; }
   // If so, a row's text is the path of one.
-  bool takes_images() const { return text_.name == "file"; }
+  bool takes_images() const { return piped_ != nullptr; }
 
   // Gives each row a result or an error.
   void Run(std::span<Row> rows) const;
 
  private:
-  using Rows = std::span<Row* const>;
-  class Builder;
+  void TakeInputs(Settings& inputs);
+  void TakeRanking(Settings& params, Format format);
+  // Fills in the results, or throws an InputError for one row.
+  void Call(std::span<Row* const> rows) const;
 
-  Input text_{"text"};
+  const TaskMethod* method_;
+  TaskCall call_;
+  Input text_{"file"};
   std::optional<Input> partner_;
   std::optional<size_t> ranked_;
   size_t dimensions_ = 0;
-  // Fills in the results, or throws an InputError for one row.
-  std::function<void(Rows)> call_;
+  std::shared_ptr<PipedImage> piped_;
 };
 
 }  // namespace ingot::cli

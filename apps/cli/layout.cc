@@ -18,19 +18,26 @@ class TextLayout : public Layout {
 
 class JsonLinesLayout : public Layout {
  public:
-  std::string Encode(const Row& row, uint64_t) const override { return JsonOf(row) += '\n'; }
+  explicit JsonLinesLayout(const TaskMethod& method) : method_(method) {}
+  std::string Encode(const Row& row, uint64_t) const override {
+    return JsonOf(row, method_) += '\n';
+  }
+
+ private:
+  const TaskMethod& method_;
 };
 
 // The head and each row end a line, so a row's comma starts the next.
 class JsonLayout : public Layout {
  public:
-  explicit JsonLayout(const ModelInfo& model) : model_(model.ToJson()) {}
+  JsonLayout(const ModelInfo& model, const TaskMethod& method)
+      : model_(model.ToJson()), method_(method) {}
 
   std::string Head() const override {
     return fmt::format("{{\"schema_version\":1,\"model\":{},\"results\":[\n", model_);
   }
   std::string Encode(const Row& row, uint64_t position) const override {
-    return (position == 0 ? ' ' : ',') + JsonOf(row) + '\n';
+    return (position == 0 ? ' ' : ',') + JsonOf(row, method_) + '\n';
   }
   std::string Tail() const override { return "]}\n"; }
 
@@ -41,6 +48,7 @@ class JsonLayout : public Layout {
 
  private:
   std::string model_;
+  const TaskMethod& method_;
 };
 
 }  // namespace
@@ -52,8 +60,8 @@ std::filesystem::path PartialPath(const std::filesystem::path& path) {
 std::unique_ptr<Layout> Layout::For(Format format, const Options& options, const ModelInfo& model,
                                     const Job& job, const TextStyle& style) {
   if (format == Format::kText) return std::make_unique<TextLayout>(style);
-  if (format == Format::kJson) return std::make_unique<JsonLayout>(model);
-  if (format == Format::kJsonLines) return std::make_unique<JsonLinesLayout>();
+  if (format == Format::kJson) return std::make_unique<JsonLayout>(model, job.method());
+  if (format == Format::kJsonLines) return std::make_unique<JsonLinesLayout>(job.method());
   return format == Format::kNpy ? NpyLayout(job.dimensions())
                                 : NpzLayout(options, job.dimensions());
 }

@@ -72,6 +72,7 @@ Output::Output(const Options& options, Format format, const ModelInfo& model, co
       layout_(Layout::For(format, options, model, job,
                           {.has_color = options.output.empty() && console.has_color(),
                            .is_on_screen = options.output.empty() && console.is_terminal(),
+                           .method = job.method().name,
                            .text_is_question = job.text_is_question(),
                            .is_ranking = job.ranked().has_value()})),
       threads_(SharedPool(options.loading.threads)),

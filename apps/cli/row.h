@@ -2,17 +2,13 @@
 
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
-#include "ingot/tasks.h"
+#include "ingot/error.h"
+#include "ingot/plain.h"
 #include "tables/record.h"
 
 namespace ingot::cli {
-
-struct Relevance {
-  float score;
-};
 
 // One input, and then its result.
 struct Row {
@@ -22,12 +18,10 @@ struct Row {
   std::string partner;  // The other text of a task that reads pairs.
   std::vector<Field> kept;
 
-  std::variant<std::monostate, std::vector<float>, Relevance, std::vector<ScoredLabel>,
-               std::vector<Entity>, AnswerSpan, std::vector<std::vector<ScoredToken>>>
-      result;
+  Plain result;
   bool truncated = false;
   std::optional<Error> error;  // In place of a result.
-  size_t rank = 0;             // Among the rows that were reranked together.
+  size_t rank = 0;  // Among the rows that were reranked together; SIZE_MAX if past top_k.
 };
 
 }  // namespace ingot::cli

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "image_files.h"
+#include "tasks/task.h"
 
 namespace ingot::cli {
 namespace {
@@ -42,8 +43,8 @@ void RowSource::Check(const Options& options) {
   for (const std::string& path : options.files) {
     if (path != "-" && access(path.c_str(), R_OK) != 0) throw ReadError(path, errno);
   }
-  std::set<std::string> taken = {"embedding", "index", "score",     "labels", "entities",
-                                 "answer",    "masks", "truncated", "error"};
+  std::set<std::string> taken = {"index", "truncated", "error"};
+  for (const Task task : AllTasks()) taken.emplace(MethodOf(task).result);
   for (const std::string& name : options.kept) {
     if (!taken.insert(name).second)
       throw UsageError("--keep {}: results have that name already", name);

@@ -11,8 +11,8 @@
 
 namespace ingot::cli {
 
-Settings::Settings(std::string option, const std::vector<std::string>& arguments)
-    : option_(std::move(option)) {
+Settings::Settings(std::string option, const std::vector<std::string>& arguments, Offsets offsets)
+    : Keywords({.offsets = offsets, .takes_paths = true}), option_(std::move(option)) {
   for (const std::string& argument : arguments) {
     const size_t equals = argument.find('=');
     if (equals == argument.npos)
@@ -21,48 +21,40 @@ Settings::Settings(std::string option, const std::vector<std::string>& arguments
   }
 }
 
-const std::string* Settings::Single(const std::string& key) {
-  known_.push_back(key);
+bool Settings::Read(const std::string& key, Target target) {
+  if (std::ranges::count(known_, key) == 0) known_.push_back(key);
   const auto found = values_.find(key);
-  if (found == values_.end()) return nullptr;
-  if (found->second.size() > 1) throw UsageError("{} {} is given more than once", option_, key);
-  return found->second.data();
-}
-
-void Settings::Take(const std::string& key, std::string& value) {
-  if (const std::string* text = Single(key)) value = *text;
-}
-
-void Settings::Take(const std::string& key, bool& value) {
-  if (const std::string* text = Single(key); text != nullptr && !absl::SimpleAtob(*text, &value)) {
-    throw UsageError("{} {} must be true or false, not {:?}", option_, key, *text);
+  if (found == values_.end()) return false;
+  const std::vector<std::string>& texts = found->second;
+  if (auto* const* list = std::get_if<std::vector<std::string>*>(&target)) {
+    **list = texts.size() > 1 ? texts : Split(key, texts[0]);
+  } else if (texts.size() > 1) {
+    throw UsageError("{} {} is given more than once", option_, key);
+  } else if (bool* const* flag = std::get_if<bool*>(&target)) {
+    if (!absl::SimpleAtob(texts[0], *flag))
+      throw UsageError("{} {} must be true or false, not {:?}", option_, key, texts[0]);
+  } else if (size_t* const* count = std::get_if<size_t*>(&target)) {
+    if (!absl::SimpleAtoi(texts[0], *count))
+      throw UsageError("{} {} must be a whole number, not {:?}", option_, key, texts[0]);
+  } else {
+    *std::get<std::string*>(target) = texts[0];
   }
+  return true;
 }
 
-void Settings::Take(const std::string& key, size_t& value) {
-  if (const std::string* text = Single(key); text != nullptr && !absl::SimpleAtoi(*text, &value)) {
-    throw UsageError("{} {} must be a whole number, not {:?}", option_, key, *text);
-  }
-}
-
-void Settings::Take(const std::string& key, std::vector<std::string>& value) {
-  known_.push_back(key);
-  const auto found = values_.find(key);
-  if (found == values_.end()) return;
-  value = found->second;
-  if (value.size() > 1) return;
-  const std::string text = std::exchange(value, {})[0];
+std::vector<std::string> Settings::Split(const std::string& key, const std::string& text) const {
   if (text.starts_with('[')) {
     const Json items = Json::parse(text, nullptr, false);
     if (!items.is_array() || !std::ranges::all_of(items, &Json::is_string)) {
       throw UsageError("{} {} starts with \"[\" but is not a JSON array of strings", option_, key);
     }
-    items.get_to(value);
-    return;
+    return items.get<std::vector<std::string>>();
   }
+  std::vector<std::string> items;
   for (const std::string_view item : absl::StrSplit(text, ',', absl::SkipWhitespace())) {
-    value.emplace_back(absl::StripAsciiWhitespace(item));
+    items.emplace_back(absl::StripAsciiWhitespace(item));
   }
+  return items;
 }
 
 void Settings::RefuseOthers(const std::string& task) const {

@@ -1,36 +1,29 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "tasks/keywords.h"
+
 namespace ingot::cli {
 
-// The KEY=VALUE arguments of one option, which a task takes by name.
-class Settings {
+// The KEY=VALUE arguments of one option, which a task takes by name. A list is a JSON array, words
+// between commas, or one item each time that the key is given.
+class Settings : public Keywords {
  public:
-  Settings(std::string option, const std::vector<std::string>& arguments);
+  Settings(std::string option, const std::vector<std::string>& arguments,
+           Offsets offsets = Offsets::kCodePoints);
 
   bool Has(const std::string& key) const { return values_.contains(key); }
-  // Each leaves `value` alone if the key was not given.
-  void Take(const std::string& key, std::string& value);
-  void Take(const std::string& key, bool& value);
-  void Take(const std::string& key, size_t& value);
-  // A JSON array, words between commas, or one item each time that the key is given.
-  void Take(const std::string& key, std::vector<std::string>& value);
-  template <class T>
-  void Take(const std::string& key, std::optional<T>& value) {
-    T taken{};
-    Take(key, taken);
-    if (values_.contains(key)) value = std::move(taken);
-  }
-
+  // As if it had been given, unless the key was.
+  void Assume(const std::string& key, const std::string& value) { values_.insert({key, {value}}); }
   // A setting that nothing took would have no effect, which is an error.
   void RefuseOthers(const std::string& task) const;
 
  private:
-  const std::string* Single(const std::string& key);
+  bool Read(const std::string& key, Target target) override;
+  std::vector<std::string> Split(const std::string& key, const std::string& text) const;
 
   std::string option_;
   std::map<std::string, std::vector<std::string>> values_;

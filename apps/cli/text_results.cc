@@ -28,12 +28,25 @@ class Writer {
  public:
   Writer(const Row& row, const TextStyle& style) : row_(row), style_(style) {}
 
-  std::string operator()(std::monostate) const {
+  std::string Failure() const {
     const std::string message = Inert(Located(row_.place, *row_.error).what());
     return Kept() + Paint(fg(fmt::terminal_color::red), "error: ") + message + '\n';
   }
 
-  std::string operator()(const std::vector<float>& vector) const {
+  std::string Result() const {
+    if (style_.method == "embed") return Vector(row_.result.As<std::vector<float>>());
+    if (style_.method == "rerank") return Relevance(row_.result.Member<float>("score"));
+    if (style_.method == "classify") return Labels(row_.result.As<PlainList>());
+    if (style_.method == "entities") return Entities(row_.result.As<PlainList>());
+    if (style_.method == "answer") return Answer(row_.result);
+    if (style_.method == "fill_mask") return Masks(row_.result.As<PlainList>());
+    return Title(row_.text) + "  " + Inert(row_.result.ToJson()) + '\n';
+  }
+
+ private:
+  using Choice = std::pair<std::string, float>;
+
+  std::string Vector(const std::vector<float>& vector) const {
     if (!style_.is_on_screen) return fmt::format("{}{}\n", Kept(), fmt::join(vector, " "));
     const auto shown = std::span(vector).first(std::min<size_t>(vector.size(), 6));
     return fmt::format("{}  {: .4f}{}  {}\n", Title(row_.text), fmt::join(shown, " "),
@@ -41,61 +54,63 @@ class Writer {
                        Faint(fmt::format("({} dimensions)", vector.size())));
   }
 
-  std::string operator()(Relevance relevance) const {
-    const std::string score = Paint(fmt::emphasis::bold, fmt::format("{:8.4f}", relevance.score));
+  std::string Relevance(float relevance) const {
+    const std::string score = Paint(fmt::emphasis::bold, fmt::format("{:8.4f}", relevance));
     const std::string query = style_.is_ranking ? "" : Excerpt(row_.partner, 40) + " → ";
     return fmt::format("{}  {}  {}{}{}{}\n", score, Faint(fmt::format("#{:<3}", row_.index)),
                        Kept(), query, Excerpt(row_.text), CutMark());
   }
 
-  std::string operator()(const std::vector<ScoredLabel>& labels) const {
+  std::string Labels(const PlainList& labels) const {
     std::vector<Choice> choices;
     choices.reserve(labels.size());
-    for (const auto& [label, score, head] : labels) {
-      choices.emplace_back(Inert(head.empty() ? label : head + ": " + label), score);
+    for (const Plain& label : labels) {
+      const Plain* head = label.Find("head");
+      const std::string prefix = head != nullptr ? head->As<std::string>() + ": " : "";
+      choices.emplace_back(Inert(prefix + label.Member<std::string>("label")),
+                           label.Member<float>("score"));
     }
     return Title(row_.text) + Table(choices);
   }
 
-  std::string operator()(const std::vector<Entity>& entities) const {
+  std::string Entities(const PlainList& entities) const {
     const std::string_view text = row_.text;
     std::string marked = Kept();
     size_t done = 0;
-    for (const Entity& entity : entities) {
-      const size_t start = std::max(done, entity.start);
+    for (const Plain& entity : entities) {
+      const size_t start = std::max(done, entity.Member<size_t>("start"));
       marked += Inert(text.substr(done, start - done));
-      done = std::max(done, entity.end);
-      marked += Mark(text.substr(start, done - start), entity.label);
+      done = std::max(done, entity.Member<size_t>("end"));
+      marked += Mark(text.substr(start, done - start), entity.Member<std::string>("label"));
     }
     return marked + Inert(text.substr(done)) + '\n';
   }
 
-  std::string operator()(const AnswerSpan& span) const {
+  std::string Answer(const Plain& span) const {
     constexpr size_t kAround = 35;
+    const auto& answer = span.Member<std::string>("answer");
     const std::string title = Title(style_.text_is_question ? row_.text : row_.partner);
-    const std::string score = Faint(fmt::format("({:.4f})", span.score));
-    if (span.answer.empty()) return fmt::format("{}  no answer  {}\n", title, score);
+    const std::string score = Faint(fmt::format("({:.4f})", span.Member<float>("score")));
+    if (answer.empty()) return fmt::format("{}  no answer  {}\n", title, score);
     const std::string_view context = style_.text_is_question ? row_.partner : row_.text;
-    return fmt::format("{}  {}  {}\n  {}{}{}\n", title,
-                       Paint(fmt::emphasis::bold, Inert(span.answer)), score,
-                       Faint(Excerpt(context.substr(0, span.start), kAround, true)),
-                       Mark(span.answer, ""), Faint(Excerpt(context.substr(span.end), kAround)));
+    return fmt::format(
+        "{}  {}  {}\n  {}{}{}\n", title, Paint(fmt::emphasis::bold, Inert(answer)), score,
+        Faint(Excerpt(context.substr(0, span.Member<size_t>("start")), kAround, true)),
+        Mark(answer, ""), Faint(Excerpt(context.substr(span.Member<size_t>("end")), kAround)));
   }
 
-  std::string operator()(const std::vector<std::vector<ScoredToken>>& masks) const {
+  std::string Masks(const PlainList& masks) const {
     std::string text = Title(row_.text);
     for (size_t i = 0; i < masks.size(); ++i) {
       if (masks.size() > 1) text += Faint(fmt::format(" mask {}", i + 1)) + '\n';
       std::vector<Choice> choices;
-      for (const ScoredToken& token : masks[i])
-        choices.emplace_back(Inert(token.token), token.score);
+      for (const Plain& token : masks[i].As<PlainList>())
+        choices.emplace_back(Inert(token.Member<std::string>("token")),
+                             token.Member<float>("score"));
       text += Table(choices);
     }
     return text;
   }
-
- private:
-  using Choice = std::pair<std::string, float>;
 
   std::string Paint(fmt::text_style paint, std::string_view text) const {
     return fmt::format(style_.has_color ? paint : fmt::text_style(), "{}", text);
@@ -154,7 +169,7 @@ class Writer {
 
 std::string TextOf(const Row& row, const TextStyle& style) {
   const Writer writer(row, style);
-  return row.error ? writer(std::monostate()) : std::visit(writer, row.result);
+  return row.error ? writer.Failure() : writer.Result();
 }
 
 }  // namespace ingot::cli

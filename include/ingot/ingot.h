@@ -65,6 +65,12 @@ typedef struct {
   const ingot_item* items;
 } ingot_items;
 
+/* Does the model's task, whichever it is. Each item's text is the JSON of one input's result; a
+ * ranking is best first. `seconds` is NULL unless the task reads pairs, such as questions and their
+ * contexts. */
+const ingot_error* ingot_run(const ingot_model* model, const ingot_text* inputs,
+                             const ingot_text* seconds, size_t count, const char* options,
+                             const ingot_items** result);
 /* Best first. */
 const ingot_error* ingot_rerank(const ingot_model* model, ingot_text query,
                                 const ingot_text* documents, size_t count, const char* options,

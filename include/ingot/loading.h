@@ -34,9 +34,7 @@ struct LoadOptions {
 struct ModelInfo {
   std::string name;
   std::optional<std::string> revision;  // The commit.
-  // One of feature-extraction, text-ranking, text-classification, zero-shot-classification,
-  // token-classification, question-answering, fill-mask, image-classification and
-  // image-feature-extraction.
+  // The hub's name for it, such as "feature-extraction".
   std::string task;
   std::string runtime;
   std::optional<std::string> fallback;  // Why the ONNX file was not used.
@@ -57,7 +55,7 @@ struct ModelInfo {
   std::map<std::string, std::string> prompts = {};
   std::string similarity = {};  // "cosine", "dot", "euclidean" or "manhattan".
 
-  bool takes_images() const { return task.starts_with("image-"); }
+  bool takes_images() const { return max_tokens == 0; }
   std::string ToJson() const;
 };
 

@@ -8,9 +8,23 @@
 #include <vector>
 
 #include "ingot/loading.h"
+#include "ingot/plain.h"
 #include "ingot/tasks.h"
 
 namespace ingot {
+
+// What a model reads, whatever its task: texts, pairs of them, or images.
+struct TaskInputs {
+  Texts texts = {};
+  Texts seconds = {};  // Of pairs, such as each question's context.
+  Images images = {};
+};
+
+struct TaskResult {
+  size_t input;  // Its index.
+  Plain value;
+  bool truncated = false;
+};
 
 // A model for a task. Any number of threads may call one at once, and an input's result has the
 // same bits whatever its batch and the number of threads.
@@ -28,6 +42,11 @@ class Model {
   const State& state() const { return *state_; }
 
   const ModelInfo& info() const;
+
+  // Does the model's task, whichever it is. `options` is a JSON object of Python's keywords, and
+  // `method` may name one of Python's other methods. A ranking is best first.
+  std::vector<TaskResult> Run(const TaskInputs& inputs, std::string_view options = "{}",
+                              std::string_view method = {}) const;
 
   Embeddings Embed(Texts texts, const EmbedOptions& options = {}) const;
   Embeddings Embed(Images images, const EmbedOptions& options = {}) const;

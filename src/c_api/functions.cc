@@ -1,11 +1,15 @@
 // The functions of ingot/ingot.h.
 
+#include <absl/functional/overload.h>
+
 #include <deque>
 
-#include "c_api/keywords.h"
 #include "c_api/objects.h"
 #include "graph/tensors.h"
-#include "ingot/model.h"
+#include "ingot/session.h"
+#include "tasks/json_keywords.h"
+#include "tasks/method.h"
+#include "tasks/task.h"
 
 struct ingot_model {
   const ingot::Model* model;
@@ -18,6 +22,34 @@ struct ingot_session {
 
 namespace ingot::c {
 namespace {
+
+constexpr Keywords::Customs kCustoms{.offsets = Offsets::kBytes, .takes_paths = true};
+
+std::string_view JsonOf(const char* options) { return options != nullptr ? options : "{}"; }
+
+void TakeKeywords(Keywords& given, LoadOptions& options) {
+  given.Take("task", options.task);
+  given.Take("runtime", options.runtime);
+  given.Take("revision", options.revision);
+  given.Take("compute", options.compute, [](const std::string& name) {
+    return name == "auto" ? std::nullopt : std::optional(ParseCompute(name));
+  });
+  given.Take("threads", options.threads);
+}
+
+void TakeKeywords(Keywords& given, SessionOptions& options) {
+  given.Take("compute", options.compute, ParseCompute);
+  given.Take("threads", options.threads);
+}
+
+template <class Options>
+Options Parsed(const char* json) {
+  JsonKeywords given(JsonOf(json), kCustoms);
+  Options options;
+  TakeKeywords(given, options);
+  given.RefuseOthers();
+  return options;
+}
 
 std::string_view ViewOf(ingot_text text) {
   if (text.data == nullptr && text.size > 0) throw UsageError("a text is NULL");
@@ -105,6 +137,25 @@ const char* ingot_info(const ingot_model* model) {
   return model != nullptr ? model->info : nullptr;
 }
 
+const ingot_error* ingot_run(const ingot_model* model, const ingot_text* inputs,
+                             const ingot_text* seconds, size_t count, const char* options,
+                             const ingot_items** result) {
+  return Guarded({model, result}, [&] {
+    const Model& loaded = *model->model;
+    const TaskCall call =
+        Prepare(loaded, MethodOf(ParseTask(loaded.info().task)), JsonOf(options), kCustoms);
+    const auto second_views = ViewsOf(seconds, seconds != nullptr ? count : 0);
+    const auto found =
+        OnInputs(loaded, inputs, count,
+                 absl::Overload{[&](Texts texts) { return call({texts, second_views}); },
+                                [&](Images images) { return call({{}, second_views, images}); }});
+    Items items;
+    for (const auto& [input, value, truncated] : found)
+      items.Add(input, 0, {}, value.ToJson()).truncated = truncated ? 1 : 0;
+    *result = items.Published();
+  });
+}
+
 const ingot_error* ingot_embed(const ingot_model* model, const ingot_text* inputs, size_t count,
                                const char* options, const ingot_embeddings** result) {
   return Guarded({model, result}, [&] {
@@ -175,9 +226,7 @@ const ingot_error* ingot_answer(const ingot_model* model, const ingot_text* ques
                                 const ingot_text* contexts, size_t count, const char* options,
                                 const ingot_items** result) {
   return Guarded({model, result}, [&] {
-    std::vector<Question> pairs(count);
-    std::ranges::transform(ViewsOf(questions, count), ViewsOf(contexts, count), pairs.begin(),
-                           [](auto question, auto context) { return Question{question, context}; });
+    const auto pairs = PairsOf<Question>({ViewsOf(questions, count), ViewsOf(contexts, count)});
     const auto found = model->model->Answer(pairs, Parsed<AnswerOptions>(options));
     Items items;
     for (size_t i = 0; i < count; ++i)

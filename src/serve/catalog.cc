@@ -35,9 +35,10 @@ unsigned AbilitiesOf(const Recipe& recipe) {
   // In the order of Task.
   constexpr unsigned kAbilities[] = {kEmbeds,  kRanks,      kClassifies,   kClassifies,      kTags,
                                      kAnswers, kFillsMasks, kEmbedsImages, kClassifiesImages};
-  const bool has_one_score = recipe.task == Task::kClassify && recipe.readings.size() == 1 &&
-                             recipe.readings[0].width == 1 && !recipe.readings[0].threshold;
-  return kAbilities[static_cast<size_t>(recipe.task)] | (has_one_score ? kRanks : 0u);
+  const auto place = static_cast<size_t>(recipe.task);
+  const bool ranks = recipe.classifies_by_one_score() && !recipe.readings[0].threshold;
+  return (place < std::size(kAbilities) ? kAbilities[place] : kDoesOtherTask) |
+         (TakesImages(recipe.task) ? kReadsImages : kReadsText) | (ranks ? kRanks : 0u);
 }
 
 }  // namespace

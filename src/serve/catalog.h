@@ -23,9 +23,10 @@ enum Ability : unsigned {
   kFillsMasks = 1 << 5,
   kEmbedsImages = 1 << 6,
   kClassifiesImages = 1 << 7,
-  kRunsTensors = 1 << 8,
-  kReadsText = kEmbeds | kRanks | kClassifies | kTags | kAnswers | kFillsMasks,
-  kReadsImages = kEmbedsImages | kClassifiesImages,
+  kDoesOtherTask = 1 << 8,  // One that no API has its own form for.
+  kRunsTensors = 1 << 9,
+  kReadsText = 1 << 10,
+  kReadsImages = 1 << 11,
   kHasTask = kReadsText | kReadsImages,
   kAnything = kHasTask | kRunsTensors,
 };

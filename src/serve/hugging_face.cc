@@ -9,6 +9,7 @@
 #include "serve/operations.h"
 #include "serve/routes.h"
 #include "tasks/engine.h"
+#include "tasks/method.h"
 
 namespace ingot::serve {
 namespace {
@@ -22,11 +23,6 @@ auto EachInput(const Call& call, std::function<std::string(const Item&)> write) 
   return [write = std::move(write), is_list = inputs && inputs->is_array()](const Job& job) {
     return Reply{.body = is_list ? List(job.items, write) : write(job.items[0])};
   };
-}
-
-Job TextJob(const Call& call, Operation operation, std::function<std::string(const Item&)> write) {
-  return {std::move(operation), TextItems(call.body.Require("inputs"), "inputs"),
-          EachInput(call, std::move(write)), SettingsOf(call).Flag("truncate", true)};
 }
 
 // The body itself, or base64 in "inputs". A string is never taken for a URL or a path.
@@ -45,6 +41,36 @@ std::vector<Item> ImageItems(const Call& call) {
   return items;
 }
 
+// As the model's task takes them. A pair is an object with the names of its two texts.
+std::vector<Item> ItemsFor(const Call& call, const Served& served) {
+  if (served.Can(kReadsImages)) return ImageItems(call);
+  const TaskMethod& method = MethodOf(served.model().state().recipe().task);
+  if (!method.reads_pairs()) return TextItems(call.body.Require("inputs"), "inputs");
+  std::vector<Item> items;
+  for (const Element input : OneOrMany(call.body.Require("inputs"), "inputs")) {
+    const Fields pair(input, "an input");
+    items.push_back({pair.Require<std::string_view>(method.input),
+                     pair.Require<std::string_view>(method.second_input)});
+  }
+  return items;
+}
+
+Job TaskJob(const Call& call, const Served& served, Operation operation,
+            std::function<std::string(const Item&)> write) {
+  return {std::move(operation), ItemsFor(call, served), EachInput(call, std::move(write)),
+          SettingsOf(call).Flag("truncate", true)};
+}
+
+// "parameters" are the task's own keywords, and a result is what Python gives.
+Job OtherTask(const Call& call, const Served& served) {
+  constexpr size_t kMostBytes = 16384;
+  const auto parameters = call.body.Find("parameters");
+  const std::string options = parameters ? simdjson::minify(*parameters) : "{}";
+  if (options.size() > kMostBytes) throw UsageError("\"parameters\" has over {} bytes", kMostBytes);
+  return TaskJob(call, served, Running(served, options),
+                 [](const Item& item) { return item.result.ToJson(); });
+}
+
 Job Labels(const Call& call, const Served& served, const Fields& settings) {
   const bool is_image = served.Can(kReadsImages);
   const auto function = settings.Text("function_to_apply");
@@ -60,13 +86,9 @@ Job Labels(const Call& call, const Served& served, const Fields& settings) {
     }
     return LabelsJson(kept);
   };
+  if (is_image) return TaskJob(call, served, Classifying(served, options), write);
   Job job{Classifying(served, options)};
   job.may_truncate = settings.Flag("truncate", true);
-  if (is_image) {
-    job.items = ImageItems(call);
-    job.finish = EachInput(call, write);
-    return job;
-  }
   for (const Element input : OneOrMany(call.body.Require("inputs"), "inputs")) {
     const Fields pair = input.is_object() ? Fields(input, "an input") : Fields();
     const auto second = pair.Text("text_pair");
@@ -96,7 +118,7 @@ Job ZeroShot(const Call& call, const Served& served, const Fields& settings) {
   if (const auto sentence = settings.Text("hypothesis_template")) {
     options.hypothesis_template = phrase(*sentence);
   }
-  Job job = TextJob(call, Classifying(served, options),
+  Job job = TaskJob(call, served, Classifying(served, options),
                     [](const Item& item) { return LabelsJson(item.labels); });
   if (job.items.size() * options.labels.size() > kMostPairs) {
     throw UsageError("inputs times labels must be at most {}", kMostPairs);
@@ -105,24 +127,30 @@ Job ZeroShot(const Call& call, const Served& served, const Fields& settings) {
 }
 
 Job Entities(const Call& call, const Served& served, const Fields& settings) {
-  const EntityOptions options{
-      ParseAggregation(settings.Text("aggregation_strategy").value_or("auto")),
-      settings.Find<size_t>("stride"), OffsetsOf(settings)};
-  const bool is_by_token = options.aggregation == Aggregation::kNone;
+  const std::string_view aggregation = settings.Text("aggregation_strategy").value_or("auto");
+  const bool is_by_token = ParseAggregation(aggregation) == Aggregation::kNone;
+  Json options{{"aggregation", aggregation}};
+  if (const auto stride = settings.Find<size_t>("stride")) options["stride"] = *stride;
+  if (const auto offsets = settings.Text("offsets")) options["offsets"] = *offsets;
   using Names = std::vector<std::string_view>;
   const Names ignored = settings.Find<Names>("ignore_labels").value_or(Names{"O"});
   if (!is_by_token && std::ranges::count(ignored, "O") == 0) {
     throw UsageError(R"("ignore_labels" must hold "O", unless "aggregation_strategy" is none)");
   }
-  return TextJob(call, EntityFinding(served, options), [ignored, is_by_token](const Item& item) {
-    std::vector<Entity> kept = item.entities;
-    std::erase_if(
-        kept, [&](const Entity& entity) { return std::ranges::count(ignored, entity.label) > 0; });
-    return List(kept, [&](const Entity& entity) {
-      return fmt::format(R"({{"{}":{},"score":{},"word":{},"start":{},"end":{}}})",
-                         is_by_token ? "entity" : "entity_group", Quoted(entity.label),
-                         entity.score, Quoted(entity.text), entity.start, entity.end);
-    });
+  const auto write = [is_by_token](const Plain& entity) {
+    return fmt::format(R"({{"{}":{},"score":{},"word":{},"start":{},"end":{}}})",
+                       is_by_token ? "entity" : "entity_group",
+                       Quoted(entity.Member<std::string>("label")), entity.Member<float>("score"),
+                       Quoted(entity.Member<std::string>("text")), entity.Member<size_t>("start"),
+                       entity.Member<size_t>("end"));
+  };
+  return TaskJob(call, served, Running(served, Dump(options)), [ignored, write](const Item& item) {
+    std::vector<std::reference_wrapper<const Plain>> kept;
+    for (const Plain& entity : item.result.As<PlainList>()) {
+      if (std::ranges::count(ignored, entity.Member<std::string>("label")) == 0)
+        kept.emplace_back(entity);
+    }
+    return List(kept, write);
   });
 }
 
@@ -133,23 +161,17 @@ Job Answers(const Call& call, const Served& served, const Fields& settings) {
   settings.RequireUsual<size_t>("max_seq_len", 384);
   settings.RequireUsual<size_t>("max_question_len", 64);
   settings.RequireUsual("align_to_words", true);
-  Job job{Answering(served, count,
-                    {settings.Count("max_answer_len").value_or(AnswerOptions().max_answer_length),
-                     settings.Flag("handle_impossible_answer"), settings.Find<size_t>("doc_stride"),
-                     OffsetsOf(settings)})};
-  for (const Element input : OneOrMany(call.body.Require("inputs"), "inputs")) {
-    const Fields asked(input, "an input");
-    job.items.push_back(
-        {asked.Require<std::string_view>("question"), asked.Require<std::string_view>("context")});
-  }
+  const AnswerOptions options{
+      settings.Count("max_answer_len").value_or(AnswerOptions().max_answer_length),
+      settings.Flag("handle_impossible_answer"), settings.Find<size_t>("doc_stride"),
+      OffsetsOf(settings)};
   const auto write = [](const AnswerSpan& span) {
     return fmt::format(R"({{"answer":{},"score":{},"start":{},"end":{}}})", Quoted(span.answer),
                        span.score, span.start, span.end);
   };
-  job.finish = EachInput(call, [write, count](const Item& item) {
+  return TaskJob(call, served, Answering(served, count, options), [write, count](const Item& item) {
     return count == 1 ? write(item.answers[0]) : List(item.answers, write);
   });
-  return job;
 }
 
 // A word that is no token stands for its first piece, as in transformers.
@@ -191,7 +213,7 @@ Job Masks(const Call& call, const Served& served, const Fields& settings) {
     const auto& masks = item.masks.masks;
     return masks.size() == 1 ? write_mask(masks[0]) : List(masks, write_mask);
   };
-  Job job = TextJob(call, MaskFilling(served, {targets.empty() ? count : SIZE_MAX}), write);
+  Job job = TaskJob(call, served, MaskFilling(served, {targets.empty() ? count : SIZE_MAX}), write);
   // Each mask holds its candidates, and with targets those are the whole vocabulary.
   const size_t most_masks = targets.empty() ? 16 * kMostLabels / count : 8;
   size_t masks = 0;
@@ -209,7 +231,8 @@ unsigned AbilitiesFor(const Call& call, const Fields& settings) {
   if (settings.Has("candidate_labels")) return kClassifies;
   const Element inputs = call.body.Require("inputs");
   if (!inputs.is_object()) return kHasTask;
-  return Fields(inputs, "\"inputs\"").Has("question") ? kAnswers : kClassifies | kRanks;
+  const bool asks = Fields(inputs, "\"inputs\"").Has("question");
+  return (asks ? kAnswers : kClassifies | kRanks) | kDoesOtherTask;
 }
 
 }  // namespace
@@ -222,6 +245,7 @@ Outcome AnyTask(const Call& call) {
   }
   const Fields settings = SettingsOf(call);
   const Served& served = call.Choose(AbilitiesFor(call, settings));
+  if (served.Can(kDoesOtherTask)) return OtherTask(call, served);
   if (served.Can(kEmbeds)) return Embed(call);
   if (served.Can(kTags)) return Entities(call, served, settings);
   if (served.Can(kAnswers)) return Answers(call, served, settings);

@@ -2,7 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
-#include "base/json_text.h"
+#include "tasks/method.h"
 
 namespace ingot::serve {
 namespace {
@@ -70,10 +70,7 @@ std::vector<ScoredLabel> Activated(std::vector<ScoredLabel> labels, Scoring scor
 }
 
 std::string LabelsJson(std::span<const ScoredLabel> labels) {
-  return List(labels, [](const ScoredLabel& label) {
-    return fmt::format(R"({{"label":{},"score":{}{}}})", Quoted(label.label), label.score,
-                       label.head.empty() ? "" : R"(,"head":)" + Quoted(label.head));
-  });
+  return Plain(PlainLabels(labels)).ToJson();
 }
 
 }  // namespace ingot::serve

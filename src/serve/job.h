@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "ingot/plain.h"
 #include "ingot/tasks.h"
 #include "ingot/tensor.h"
 #include "serve/http.h"
@@ -30,6 +31,7 @@ struct Item {
   std::vector<Entity> entities;
   std::vector<AnswerSpan> answers;
   FilledMasks masks;
+  Plain result;
   std::string json;
   size_t tokens = 0;
   bool truncated = false;

@@ -5,6 +5,7 @@
 
 #include "ingot/redactor.h"
 #include "tasks/engine.h"
+#include "tasks/method.h"
 
 namespace ingot::serve {
 namespace {
@@ -34,19 +35,14 @@ auto Gather(Items items, const Make& make) {
 }
 
 std::string_view TextOf(const Item& item) { return item.text; }
+std::string_view SecondOf(const Item& item) { return item.second; }
 Image ImageOf(const Item& item) { return std::as_bytes(std::span(item.text)); }
 
 // Calls `work` on each run of items of one kind, since a model takes one kind at a time.
-template <class Kind, class Work>
-void ForEachRun(Items items, const Kind& kind, const Work& work) {
-  for (size_t first = 0, end = 0; first < items.size(); first = end) {
-    while (end < items.size() && kind(*items[end]) == kind(*items[first])) ++end;
-    try {
-      work(items.subspan(first, end - first), kind(*items[first]));
-    } catch (const InputError& error) {
-      throw InputError(error.kind(), first + error.index(), error.reason());
-    }
-  }
+void ForEachKind(Items items, const auto& kind, const auto& work) {
+  ForEachRun(
+      items, [&](const Item* item) { return kind(*item); },
+      [&](size_t first, size_t count) { work(items.subspan(first, count), kind(*items[first])); });
 }
 
 TextPair PairOf(const Model& model, Item& item, size_t most_second_tokens) {
@@ -60,12 +56,28 @@ TextPair PairOf(const Model& model, Item& item, size_t most_second_tokens) {
 
 }  // namespace
 
+Operation Running(const Served& served, const std::string& options) {
+  const Model& model = served.model();
+  const TaskMethod& method = MethodOf(model.state().recipe().task);
+  Operation operation = Start(served, "run", options);
+  operation.run = [&model, &method, call = Prepare(model, method, options, {})](Items items) {
+    auto results = model.info().takes_images() ? call({.images = Gather(items, ImageOf)})
+                   : method.reads_pairs() ? call({Gather(items, TextOf), Gather(items, SecondOf)})
+                                          : call({Gather(items, TextOf)});
+    for (auto& [input, value, truncated] : results) {
+      items[input]->result = std::move(value);
+      items[input]->truncated = truncated;
+    }
+  };
+  return operation;
+}
+
 Operation Embedding(const Served& served, const EmbedOptions& options) {
   Operation operation = Start(served, "embed", options.prompt_name, options.dimensions,
                               options.normalize, Number(options.truncation_side));
   operation.run = [&model = served.model(), options](Items all) {
     const auto has_ids = [](const Item& item) { return !item.ids.empty(); };
-    ForEachRun(all, has_ids, [&](Items items, bool are_ids) {
+    ForEachKind(all, has_ids, [&](Items items, bool are_ids) {
       const Embeddings result =
           are_ids ? model.Embed(Gather(items, [](const Item& item) { return item.ids; }), options)
           : model.info().takes_images() ? model.Embed(Gather(items, ImageOf), options)
@@ -102,7 +114,7 @@ Operation Classifying(const Served& served, const ClassifyOptions& options,
             options.raw_scores, options.top_k, Number(options.truncation_side), most_second_tokens);
   operation.repeats = std::max<size_t>(options.labels.size(), 1);
   operation.run = [&model = served.model(), options, most_second_tokens](Items all) {
-    ForEachRun(all, std::mem_fn(&Item::is_pair), [&](Items items, bool are_pairs) {
+    ForEachKind(all, std::mem_fn(&Item::is_pair), [&](Items items, bool are_pairs) {
       std::vector<TextPair> pairs;
       if (are_pairs) {
         for (Item* item : items) pairs.push_back(PairOf(model, *item, most_second_tokens));
@@ -116,16 +128,6 @@ Operation Classifying(const Served& served, const ClassifyOptions& options,
         items[i]->tokens = results[i].tokens;
       }
     });
-  };
-  return operation;
-}
-
-Operation EntityFinding(const Served& served, const EntityOptions& options) {
-  Operation operation = Start(served, "tag", static_cast<int>(options.aggregation), options.stride,
-                              static_cast<int>(options.offsets));
-  operation.run = [&model = served.model(), options](Items items) {
-    auto results = model.Entities(Gather(items, TextOf), options);
-    for (size_t i = 0; i < items.size(); ++i) items[i]->entities = std::move(results[i]);
   };
   return operation;
 }

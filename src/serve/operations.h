@@ -7,6 +7,8 @@
 
 namespace ingot::serve {
 
+// `result`, of the model's own task. `options` is a JSON object of its keywords.
+Operation Running(const Served& served, const std::string& options);
 // `values`, from text, ids or an image.
 Operation Embedding(const Served& served, const EmbedOptions& options);
 // `values`, a row per token.
@@ -14,11 +16,9 @@ Operation TokenEmbedding(const Served& served, const EmbedOptions& options);
 // `labels`, from text, a pair or an image. A pair's second text may have a limit of its own.
 Operation Classifying(const Served& served, const ClassifyOptions& options,
                       size_t most_second_tokens = SIZE_MAX);
-// `entities`.
-Operation EntityFinding(const Served& served, const EntityOptions& options);
 // `entities` as redaction finds them, with offsets in bytes.
 Operation Redacting(const Served& served);
-// `answer`.
+// `answers`.
 Operation Answering(const Served& served, size_t top_k, const AnswerOptions& options);
 // `masks`.
 Operation MaskFilling(const Served& served, const FillMaskOptions& options);

@@ -6,6 +6,7 @@
 #include "tasks/characters.h"
 #include "tasks/document.h"
 #include "tasks/engine.h"
+#include "tasks/task_list.h"
 #include "text/aligned_text.h"
 
 namespace ingot {
@@ -119,6 +120,17 @@ std::vector<AnswerSpan> Choose(std::string_view text, const Document& context,
   return answers;
 }
 
+Plain PlainOf(const AnswerSpan& span) {
+  return PlainObject{
+      {"answer", span.answer}, {"start", span.start}, {"end", span.end}, {"score", span.score}};
+}
+
+TaskCall PrepareAnswer(const Model& model, Keywords& given) {
+  return [model, options = Taken<AnswerOptions>(given)](const TaskInputs& inputs) {
+    return ResultsOf(model.Answer(PairsOf<Question>(inputs), options), PlainOf);
+  };
+}
+
 }  // namespace
 
 std::vector<AnswerSpan> Model::Answer(std::span<const Question> questions,
@@ -170,5 +182,14 @@ std::vector<std::vector<AnswerSpan>> Model::Answers(std::span<const Question> qu
   ForEachGroup(questions.size(), [&](size_t i) { return questions[i].context.size(); }, run_group);
   return answers;
 }
+
+void TakeKeywords(Keywords& given, AnswerOptions& options) {
+  given.Take("offsets", options.offsets);
+  given.Take("max_answer_length", options.max_answer_length);
+  given.Take("allow_no_answer", options.allow_no_answer);
+  given.Take("stride", options.stride);
+}
+
+const TaskMethod kAnswerMethod{"answer", "question", "context", "answer", PrepareAnswer};
 
 }  // namespace ingot

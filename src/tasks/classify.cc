@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tasks/image_runner.h"
+#include "tasks/task_list.h"
 
 namespace ingot {
 namespace {
@@ -17,6 +18,19 @@ void AddLabels(const Recipe& recipe, const ClassifyOptions& options, size_t outp
                              options.raw_scores ? logits[label] : scores[label],
                              recipe.readings.size() > 1 ? reading.output : ""});
   }
+}
+
+std::vector<Classification> Labelled(const Engine& engine, size_t count,
+                                     const ClassifyOptions& options,
+                                     absl::FunctionRef<Encoding(size_t)> encode) {
+  std::vector<Classification> results(count);
+  engine.Run(count, encode,
+             [&](size_t i, const Encoding& encoding, size_t output, std::span<const float> logits) {
+               AddLabels(engine.recipe(), options, output, logits, results[i]);
+               results[i].truncated = encoding.truncated;
+               results[i].tokens = encoding.ids.size();
+             });
+  return results;
 }
 
 bool HasZeroShotSettings(const ClassifyOptions& options) {
@@ -35,18 +49,9 @@ std::vector<Classification> WithOwnLabels(const Engine& engine, Texts texts,
   if (HasZeroShotSettings(options)) {
     throw UsageError("multi_label and hypothesis_template are for use with labels");
   }
-  std::vector<Classification> results(texts.size());
-  engine.Run(
-      texts.size(),
-      [&](size_t i) {
-        return engine.tokenizer().Encode(texts[i], recipe.most_tokens, options.truncation_side);
-      },
-      [&](size_t i, const Encoding& encoding, size_t output, std::span<const float> logits) {
-        AddLabels(recipe, options, output, logits, results[i]);
-        results[i].truncated = encoding.truncated;
-        results[i].tokens = encoding.ids.size();
-      });
-  return results;
+  return Labelled(engine, texts.size(), options, [&](size_t i) {
+    return engine.tokenizer().Encode(texts[i], recipe.most_tokens, options.truncation_side);
+  });
 }
 
 std::vector<std::string> Hypotheses(const Engine& engine, const ClassifyOptions& options) {
@@ -110,6 +115,22 @@ std::vector<Classification> ZeroShot(const Engine& engine, Texts texts,
   return results;
 }
 
+Plain PlainOf(const Classification& found) { return PlainLabels(found.labels); }
+
+TaskCall PrepareClassify(const Model& model, Keywords& given) {
+  return [model, options = Taken<ClassifyOptions>(given)](const TaskInputs& inputs) {
+    return ResultsOf(model.info().takes_images() ? model.Classify(inputs.images, options)
+                                                 : model.Classify(inputs.texts, options),
+                     PlainOf);
+  };
+}
+
+TaskCall PreparePairs(const Model& model, Keywords& given) {
+  return [model, options = Taken<ClassifyOptions>(given)](const TaskInputs& inputs) {
+    return ResultsOf(model.Classify(PairsOf<TextPair>(inputs), options), PlainOf);
+  };
+}
+
 }  // namespace
 
 std::vector<Classification> Model::Classify(Texts texts, const ClassifyOptions& options) const {
@@ -127,22 +148,13 @@ std::vector<Classification> Model::Classify(std::span<const TextPair> pairs,
   if (!options.labels.empty() || HasZeroShotSettings(options)) {
     throw UsageError("labels, multi_label and hypothesis_template are for single texts");
   }
-  std::vector<Classification> results(pairs.size());
-  engine.Run(
-      pairs.size(),
-      [&](size_t i) {
-        std::array<std::string, 2> storage;
-        return engine.tokenizer().EncodePair(
-            engine.Prepared(engine.Prompt({}), pairs[i].first, storage[0]),
-            engine.Prepared("", pairs[i].second, storage[1]), recipe.most_tokens,
-            Truncate::kLongestFirst, options.truncation_side);
-      },
-      [&](size_t i, const Encoding& encoding, size_t output, std::span<const float> logits) {
-        AddLabels(recipe, options, output, logits, results[i]);
-        results[i].truncated = encoding.truncated;
-        results[i].tokens = encoding.ids.size();
-      });
-  return results;
+  return Labelled(engine, pairs.size(), options, [&](size_t i) {
+    std::array<std::string, 2> storage;
+    return engine.tokenizer().EncodePair(
+        engine.Prepared(engine.Prompt({}), pairs[i].first, storage[0]),
+        engine.Prepared("", pairs[i].second, storage[1]), recipe.most_tokens,
+        Truncate::kLongestFirst, options.truncation_side);
+  });
 }
 
 std::vector<Classification> Model::Classify(Images images, const ClassifyOptions& options) const {
@@ -157,5 +169,25 @@ std::vector<Classification> Model::Classify(Images images, const ClassifyOptions
   });
   return results;
 }
+
+void TakeKeywords(Keywords& given, ClassifyOptions& options) {
+  given.Take("labels", options.labels);
+  given.Take("hypothesis_template", options.hypothesis_template);
+  given.Take("multi_label", options.multi_label);
+  given.Take("raw_scores", options.raw_scores);
+  given.Take("top_k", options.top_k);
+}
+
+PlainList PlainLabels(std::span<const ScoredLabel> labels) {
+  return ListOf(labels, [](const ScoredLabel& label) {
+    PlainObject object{{"label", label.label}, {"score", label.score}};
+    if (!label.head.empty()) object.emplace_back("head", label.head);
+    return object;
+  });
+}
+
+const TaskMethod kClassifyMethod{"classify", "text", "", "labels", PrepareClassify};
+const TaskMethod kClassifyPairsMethod{"classify_pairs", "text", "text_pair", "labels",
+                                      PreparePairs};
 
 }  // namespace ingot

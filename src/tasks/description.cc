@@ -171,10 +171,8 @@ Description::Description(ModelFiles& model_files)
 std::optional<Task> Description::OwnTask() const {
   if (std::ranges::count(modules, "Pooling", &Module::kind) > 0) return Task::kEmbed;
   const std::string name = Architecture(config);
+  if (const auto task = TaskOfArchitecture(name)) return task;
   if (name.ends_with("ForSequenceClassification")) return TaskOfClassifier(*this);
-  if (name.ends_with("ForTokenClassification")) return Task::kEntities;
-  if (name.ends_with("ForQuestionAnswering")) return Task::kAnswer;
-  if (name.ends_with("ForMaskedLM")) return Task::kFillMask;
   if (name.find("ForImageClassification") != name.npos) return Task::kClassifyImages;
   if (name.ends_with("ForPreTraining"))
     return IsOfImages(config) ? Task::kEmbedImages : Task::kEmbed;

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "tasks/image_runner.h"
+#include "tasks/task_list.h"
 
 namespace ingot {
 namespace {
@@ -68,6 +69,19 @@ Embeddings Pooled(const Engine& engine, size_t count, const EmbedOptions& option
   return result;
 }
 
+TaskCall PrepareEmbed(const Model& model, Keywords& given) {
+  return [model, options = Taken<EmbedOptions>(given)](const TaskInputs& inputs) {
+    const Embeddings found = model.info().takes_images() ? model.Embed(inputs.images, options)
+                                                         : model.Embed(inputs.texts, options);
+    std::vector<TaskResult> results;
+    for (size_t i = 0; i < found.truncated.size(); ++i) {
+      const float* row = &found.values[i * found.dimensions];
+      results.push_back({i, std::vector(row, row + found.dimensions), found.truncated[i]});
+    }
+    return results;
+  };
+}
+
 }  // namespace
 
 Embeddings Model::Embed(Texts texts, const EmbedOptions& options) const {
@@ -116,5 +130,13 @@ Embeddings Model::Embed(Images images, const EmbedOptions& options) const {
   });
   return result;
 }
+
+void TakeKeywords(Keywords& given, EmbedOptions& options) {
+  given.Take("prompt_name", options.prompt_name);
+  given.Take("dimensions", options.dimensions);
+  given.Take("normalize", options.normalize);
+}
+
+const TaskMethod kEmbedMethod{"embed", "text", "", "embedding", PrepareEmbed};
 
 }  // namespace ingot

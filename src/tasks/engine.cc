@@ -9,6 +9,7 @@
 #include "compile/graph_file.h"
 #include "ingot/interruption.h"
 #include "tasks/characters.h"
+#include "tasks/method.h"
 #include "tasks/sequence_runner.h"
 #include "tasks/stage_times.h"
 
@@ -58,18 +59,22 @@ Engine::Engine(Container compiled, std::shared_ptr<Threads> threads, bool keeps_
 }
 
 const Tokenizer& Engine::tokenizer() const {
-  if (!tokenizer_) throw UsageError("this model takes images, not text");
+  RequireInputs(/*are_images=*/false);
   return *tokenizer_;
 }
 
+void Engine::RequireInputs(bool are_images) const {
+  if (are_images == preprocessor_.has_value()) return;
+  throw UsageError("this model takes {}", are_images ? "text, not images" : "images, not text");
+}
+
 void Engine::RequireTask(Task task) const {
-  if (TakesImages(task) != TakesImages(recipe_.task)) {
-    throw UsageError("this model takes {}", tokenizer_ ? "text, not images" : "images, not text");
-  }
-  if (MethodOf(task) == MethodOf(recipe_.task)) return;
+  RequireInputs(TakesImages(task));
+  const std::string_view own = MethodOf(recipe_.task).name;
+  if (MethodOf(task).name == own) return;
   throw UsageError(
       "this model is loaded for {}, whose method is {}(). For {}(), load it with the task {}",
-      Name(recipe_.task), MethodOf(recipe_.task), MethodOf(task), Name(task));
+      Name(recipe_.task), own, MethodOf(task).name, Name(task));
 }
 
 void Engine::ForEachInput(size_t first, size_t end, absl::FunctionRef<void(size_t)> work) const {

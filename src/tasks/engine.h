@@ -38,6 +38,8 @@ class Engine {
     return profile_ ? profile_->Observer(plan_) : nullptr;
   }
 
+  // Refuses texts for a model of images, and the reverse.
+  void RequireInputs(bool are_images) const;
   // Refuses a method that is not the one for the model's task.
   void RequireTask(Task task) const;
   // An Error from `work` becomes an InputError.

@@ -1,6 +1,26 @@
 #include "tasks/scanner.h"
+#include "tasks/task_list.h"
 
 namespace ingot {
+namespace {
+
+Plain PlainOf(const std::vector<Entity>& entities) {
+  return ListOf(entities, [](const Entity& entity) {
+    return PlainObject{{"label", entity.label},
+                       {"start", entity.start},
+                       {"end", entity.end},
+                       {"text", entity.text},
+                       {"score", entity.score}};
+  });
+}
+
+TaskCall PrepareEntities(const Model& model, Keywords& given) {
+  return [model, options = Taken<EntityOptions>(given)](const TaskInputs& inputs) {
+    return ResultsOf(model.Entities(inputs.texts, options), PlainOf);
+  };
+}
+
+}  // namespace
 
 std::vector<std::vector<Entity>> Model::Entities(Texts texts, const EntityOptions& options) const {
   std::vector<std::vector<Entity>> results(texts.size());
@@ -23,5 +43,15 @@ std::vector<std::vector<Entity>> Model::Entities(Texts texts, const EntityOption
   }
   return results;
 }
+
+void TakeKeywords(Keywords& given, EntityOptions& options) {
+  given.Take("aggregation", options.aggregation, ParseAggregation);
+  given.Take("offsets", options.offsets);
+  given.Take("stride", options.stride);
+  given.Take("categories", options.categories);
+  given.Take("calibration", options.calibration);
+}
+
+const TaskMethod kEntitiesMethod{"entities", "text", "", "entities", PrepareEntities};
 
 }  // namespace ingot

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "tasks/engine.h"
+#include "tasks/task_list.h"
 
 namespace ingot {
 namespace {
@@ -15,6 +16,22 @@ Encoding EncodeMasked(const Engine& engine, std::string_view text) {
   }
   if (kept == 0) throw DataError("the text has no {}", recipe.mask_token);
   return encoding;
+}
+
+Plain PlainOf(const FilledMasks& filled) {
+  return ListOf(filled.masks, [](const std::vector<ScoredToken>& tokens) {
+    return ListOf(tokens, [](const ScoredToken& token) {
+      return PlainObject{{"token", token.token}, {"id", token.id}, {"score", token.score}};
+    });
+  });
+}
+
+TaskCall PrepareFillMask(const Model& model, Keywords& given) {
+  FillMaskOptions options;
+  given.Take("top_k", options.top_k);
+  return [model, options](const TaskInputs& inputs) {
+    return ResultsOf(model.FillMask(inputs.texts, options), PlainOf);
+  };
 }
 
 }  // namespace
@@ -42,5 +59,7 @@ std::vector<FilledMasks> Model::FillMask(Texts texts, const FillMaskOptions& opt
       });
   return results;
 }
+
+const TaskMethod kFillMaskMethod{"fill_mask", "text", "", "masks", PrepareFillMask};
 
 }  // namespace ingot

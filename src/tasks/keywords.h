@@ -1,64 +1,66 @@
 #pragma once
 
-#include <functional>
+// Options by the names of Python's keywords, however a front spells their values.
+
+#include <filesystem>
 #include <optional>
 #include <string>
+#include <variant>
+#include <vector>
 
 #include "ingot/tasks.h"
 
 namespace ingot {
 
-// The keywords of each task, for the fronts that get them by name: `--param`, and C's JSON.
-//
-// `given.Take(key, field)` sets the field if the key was given. It takes a bool, a size_t, a
-// string, a list of strings, or an optional one of these.
+class Keywords {
+ public:
+  // What differs between the fronts.
+  struct Customs {
+    Offsets offsets = Offsets::kCodePoints;  // Unless a keyword says otherwise.
+    bool takes_paths = false;
+  };
 
-// For a field that is made from a string.
-void TakeParsed(auto& given, const char* key, auto& field, const auto& parse) {
-  std::optional<std::string> name;
-  given.Take(key, name);
-  if (name) field = parse(*name);
+  explicit Keywords(Customs customs) : customs_(customs) {}
+  virtual ~Keywords() = default;
+
+  // Each sets the field if the key was given. T is a bool, a size_t, a string or a list of strings.
+  template <class T>
+  void Take(const std::string& key, T& field) {
+    Read(key, &field);
+  }
+  template <class T>
+  void Take(const std::string& key, std::optional<T>& field) {
+    if (T value{}; Read(key, &value)) field = std::move(value);
+  }
+  void Take(const std::string& key, std::optional<std::filesystem::path>& field);
+  void Take(const std::string& key, Offsets& field);
+  // For a field that is made from a string.
+  void Take(const std::string& key, auto& field, const auto& parse) {
+    if (std::string name; Read(key, &name)) field = parse(name);
+  }
+
+ protected:
+  using Target = std::variant<bool*, size_t*, std::string*, std::vector<std::string>*>;
+  // Whether the key was given. A value of another type is a usage error.
+  virtual bool Read(const std::string& key, Target target) = 0;
+
+ private:
+  Customs customs_;
+};
+
+// Those of the typed methods, each in its task's file.
+void TakeKeywords(Keywords& given, EmbedOptions& options);
+void TakeKeywords(Keywords& given, RerankOptions& options);
+void TakeKeywords(Keywords& given, ClassifyOptions& options);
+void TakeKeywords(Keywords& given, EntityOptions& options);
+void TakeKeywords(Keywords& given, RedactOptions& options);
+void TakeKeywords(Keywords& given, AnswerOptions& options);
+
+template <class Options>
+Options Taken(Keywords& given) {
+  Options options;
+  TakeKeywords(given, options);
+  return options;
 }
-
-void TakeKeywords(auto& given, EmbedOptions& options) {
-  given.Take("prompt_name", options.prompt_name);
-  given.Take("dimensions", options.dimensions);
-  given.Take("normalize", options.normalize);
-}
-
-void TakeKeywords(auto& given, RerankOptions& options) {
-  given.Take("raw_scores", options.raw_scores);
-  given.Take("top_k", options.top_k);
-}
-
-void TakeKeywords(auto& given, ClassifyOptions& options) {
-  given.Take("labels", options.labels);
-  given.Take("hypothesis_template", options.hypothesis_template);
-  given.Take("multi_label", options.multi_label);
-  given.Take("raw_scores", options.raw_scores);
-  given.Take("top_k", options.top_k);
-}
-
-void TakeKeywords(auto& given, EntityOptions& options) {
-  TakeParsed(given, "aggregation", options.aggregation, ParseAggregation);
-  TakeParsed(given, "offsets", options.offsets, ParseOffsets);
-  given.Take("stride", options.stride);
-  given.Take("categories", options.categories);
-  TakeParsed(given, "calibration", options.calibration, std::identity());
-}
-
-void TakeKeywords(auto& given, RedactOptions& options) {
-  TakeKeywords(given, options.entities);
-  TakeParsed(given, "placeholder", options.placeholder, ParsePlaceholder);
-}
-
-void TakeKeywords(auto& given, AnswerOptions& options) {
-  TakeParsed(given, "offsets", options.offsets, ParseOffsets);
-  given.Take("max_answer_length", options.max_answer_length);
-  given.Take("allow_no_answer", options.allow_no_answer);
-  given.Take("stride", options.stride);
-}
-
-void TakeKeywords(auto& given, FillMaskOptions& options) { given.Take("top_k", options.top_k); }
 
 }  // namespace ingot

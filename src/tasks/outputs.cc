@@ -126,7 +126,7 @@ Graph::Port ImageEmbedding(const Description& model, Graph& graph, Recipe& recip
 
 Reading BuiltInHead(const Description& model, const Artifact& artifact, const Graph& graph,
                     Recipe& recipe) {
-  const size_t rank = recipe.task == Task::kEntities ? 3 : 2;
+  const size_t rank = HeadOf(recipe.task) == Head::kToken ? 3 : 2;
   const Graph::Port* found = Find(graph, {"logits"}, rank);
   std::vector<std::string> labels = model.Labels();
   const size_t width = found != nullptr ? Width(graph, found->value) : 0;

@@ -28,7 +28,7 @@ uint64_t HashOf(const std::filesystem::path& path) {
 
 // What the tasks take for granted of a recipe that Start() made.
 bool IsSound(const Recipe& recipe, const Graph& graph) {
-  if (recipe.task < Task::kEmbed || recipe.task > Task::kClassifyImages) return false;
+  if (std::ranges::count(AllTasks(), recipe.task) == 0) return false;
   const Head head = HeadOf(recipe.task);
   const auto fits = [&](const Reading& reading) {
     const bool has_labels = head == Head::kSequence || head == Head::kToken;

@@ -54,6 +54,11 @@ struct Recipe {
   // Only of a model whose spans are decoded by Viterbi.
   std::optional<TransitionBiases> transitions;
 
+  // Files do not always tell a cross-encoder from another classifier with one label.
+  bool classifies_by_one_score() const {
+    return task == Task::kClassify && readings.size() == 1 && readings[0].width == 1;
+  }
+
   static Recipe Load(const Container& container);
   void Save(Container& container) const;
 };

@@ -3,6 +3,7 @@
 #include "ingot/redactor.h"
 #include "tasks/plain_spacing.h"
 #include "tasks/scanner.h"
+#include "tasks/task_list.h"
 
 namespace ingot {
 namespace {
@@ -14,6 +15,12 @@ Tagging ForRedaction(const Engine& engine, const EntityOptions& options) {
   Tagging tagging(engine, options);
   tagging.covers_words = true;
   return tagging;
+}
+
+TaskCall PrepareRedact(const Model& model, Keywords& given) {
+  return [model, options = Taken<RedactOptions>(given)](const TaskInputs& inputs) {
+    return ResultsOf(model.Redact(inputs.texts, options), std::identity());
+  };
 }
 
 }  // namespace
@@ -124,5 +131,12 @@ std::vector<std::string> Model::Redact(Texts texts, const RedactOptions& options
   redactor.Flush();
   return results;
 }
+
+void TakeKeywords(Keywords& given, RedactOptions& options) {
+  TakeKeywords(given, options.entities);
+  given.Take("placeholder", options.placeholder, ParsePlaceholder);
+}
+
+const TaskMethod kRedactMethod{"redact", "text", "", "redacted", PrepareRedact};
 
 }  // namespace ingot

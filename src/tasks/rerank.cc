@@ -1,14 +1,33 @@
 #include "tasks/engine.h"
+#include "tasks/task_list.h"
 
 namespace ingot {
+namespace {
+
+// Neighbours with one query are ranked together.
+TaskCall PrepareRerank(const Model& model, Keywords& given) {
+  return [model, options = Taken<RerankOptions>(given)](const TaskInputs& inputs) {
+    const Texts queries = inputs.texts;
+    if (queries.empty()) model.Rerank("", {}, options);  // It checks the options.
+    std::vector<TaskResult> results;
+    ForEachRun(queries, std::identity(), [&](size_t first, size_t count) {
+      for (const auto [index, score, truncated] :
+           model.Rerank(queries[first], inputs.seconds.subspan(first, count), options)) {
+        results.push_back(
+            {first + index, PlainObject{{"index", first + index}, {"score", score}}, truncated});
+      }
+    });
+    return results;
+  };
+}
+
+}  // namespace
 
 std::vector<RankedDocument> Model::Rerank(std::string_view query, Texts documents,
                                           const RerankOptions& options) const {
   const Engine& engine = *state_;
   const Recipe& recipe = engine.recipe();
-  // Files do not always tell a cross-encoder from another classifier with one label.
-  const bool is_classifier = recipe.task == Task::kClassify && recipe.readings.size() == 1 &&
-                             recipe.readings[0].width == 1;
+  const bool is_classifier = recipe.classifies_by_one_score();
   if (!is_classifier) engine.RequireTask(Task::kRerank);
   RequirePositive("top_k", options.top_k);
   std::string query_storage;
@@ -38,5 +57,12 @@ std::vector<RankedDocument> Model::Rerank(std::string_view query, Texts document
   }
   return ranking;
 }
+
+void TakeKeywords(Keywords& given, RerankOptions& options) {
+  given.Take("raw_scores", options.raw_scores);
+  given.Take("top_k", options.top_k);
+}
+
+const TaskMethod kRerankMethod{"rerank", "query", "document", "score", PrepareRerank};
 
 }  // namespace ingot

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "tasks/method.h"
+
 namespace ingot {
 namespace {
 
@@ -56,7 +58,7 @@ constexpr auto kPairs = std::to_array<Pair>({
 std::vector<Encoding> Samples(const Recipe& recipe, const Tokenizer& tokenizer) {
   std::vector<Encoding> samples;
   const size_t limit = recipe.most_tokens;
-  if (recipe.task == Task::kRerank || recipe.task == Task::kAnswer) {
+  if (MethodOf(recipe.task).reads_pairs()) {
     for (const Pair& pair : kPairs) {
       samples.push_back(tokenizer.EncodePair(pair.question, kTexts[pair.text], limit));
     }
@@ -71,7 +73,7 @@ std::vector<Encoding> Samples(const Recipe& recipe, const Tokenizer& tokenizer) 
   for (Encoding& sample : samples) {
     // No prompt is left out of the pooling.
     if (recipe.task == Task::kEmbed) sample.second_start = 0;
-    if (recipe.task != Task::kFillMask) continue;
+    if (HeadOf(recipe.task) != Head::kWords) continue;
     constexpr size_t kTokensPerMask = 7;
     for (size_t i = std::min(sample.ids.size() / 2, size_t{3}); i < sample.ids.size();
          i += kTokensPerMask) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -60,6 +61,19 @@ bool KeepNamedSizes(std::span<const TensorInfo> declared, std::span<const Tensor
   return true;
 }
 
+// Whether any run can replace an initializer, or give two sizes to axes of one name.
+bool MayNeedWaryPlan(const OnnxModel& model) {
+  std::set<std::string_view> names;
+  for (const TensorInfo& input : model.inputs) {
+    if (!input.shape) continue;
+    for (const auto& size : *input.shape) {
+      const auto* name = std::get_if<std::string>(&size);
+      if (name != nullptr && !name->empty() && !names.insert(*name).second) return true;
+    }
+  }
+  return !model.defaulted.empty();
+}
+
 void CopyConstants(Graph& graph) {
   for (Value& value : graph.values) {
     if (value.is_constant() && IsNumeric(value.dtype)) value.SetConstant(value.Copy());
@@ -75,8 +89,9 @@ void CopyConstants(Graph& graph) {
 }  // namespace
 
 struct Session::State {
-  using Reader = std::function<OnnxModel()>;
+  using Reader = std::function<Graph()>;
 
+  // `reader` gives the graph again, for the plans that assume less.
   State(Reader reader, OnnxModel model, const SessionOptions& session_options)
       : read(std::move(reader)),
         inputs(std::move(model.inputs)),
@@ -87,7 +102,6 @@ struct Session::State {
         plan(Prepared(std::move(model.graph), &rewrites)) {}
 
   Graph Prepared(Graph graph, RuleCounts* counts = nullptr) const {
-    if (options.in_memory) CopyConstants(graph);
     if (!options.optimize) return Expanded(*threads, std::move(graph), counts);
     Compiled compiled = Compile(*threads, std::move(graph), options.compute);
     if (counts != nullptr) *counts = std::move(compiled.rewrites);
@@ -96,13 +110,11 @@ struct Session::State {
 
   // The passes rely on initializers being constant, and on axes of one name having one size, which
   // some exporters are careless of. A run that breaks either gets a plan that assumes less.
-  const Plan& PlanFor(std::span<const Tensor> tensors,
-                      const std::vector<std::string>& replaced) const {
-    if (replaced.empty() && KeepNamedSizes(inputs, tensors)) return plan;
+  std::shared_ptr<const Plan> WaryPlan(const std::vector<std::string>& replaced) const {
     const std::scoped_lock lock(wary_mutex);
     if (const auto found = wary_plans.find(replaced); found != wary_plans.end())
       return found->second;
-    Graph graph = read().graph;
+    Graph graph = read();
     for (const std::string& name : replaced) {
       const auto value = std::ranges::find(graph.values, name, &Value::name);
       *value = {{value->dtype, Shape(value->rank())}, name};
@@ -113,7 +125,11 @@ struct Session::State {
       for (Dim& dim : graph.values[input.value].shape)
         dim = dim.is_concrete() ? dim : Dim::Unknown();
     }
-    return wary_plans.try_emplace(replaced, Prepared(std::move(graph))).first->second;
+    // Each has its own packed weights, and callers could ask for one for every set of initializers.
+    constexpr size_t kMostWaryPlans = 8;
+    if (wary_plans.size() == kMostWaryPlans) wary_plans.erase(wary_plans.begin());
+    const auto made = std::make_shared<const Plan>(Prepared(std::move(graph)));
+    return wary_plans[replaced] = made;
   }
 
   std::vector<Tensor> Run(const Plan& chosen, std::span<const Tensor> tensors) const {
@@ -135,7 +151,7 @@ struct Session::State {
   Plan plan;
   mutable Profile profile;
   mutable std::mutex wary_mutex;
-  mutable std::map<std::vector<std::string>, Plan> wary_plans;
+  mutable std::map<std::vector<std::string>, std::shared_ptr<const Plan>> wary_plans;
 };
 
 Session::Session(const std::filesystem::path& path, const SessionOptions& options) {
@@ -147,20 +163,25 @@ Session::Session(const std::filesystem::path& path, const SessionOptions& option
     sources.try_emplace(data, FileIdentity(data));
     return data;
   });
-  const auto read = [file, sources] {
+  State::Reader read = [file, sources] {
     for (const auto& [source, identity] : sources) {
       if (FileIdentity(source) != identity)
         throw DataError("{} changed since it was loaded", source);
     }
-    return ReadOnnxFile(file);
+    return ReadOnnxFile(file).graph;
   };
-  state_ =
-      At(path.string(), [&] { return std::make_shared<State>(read, std::move(model), options); });
+  if (options.in_memory) {
+    CopyConstants(model.graph);
+    // The copy keeps the weights as they were read, beside the packed ones.
+    if (MayNeedWaryPlan(model)) read = [graph = model.graph] { return graph; };
+  }
+  state_ = At(path.string(),
+              [&] { return std::make_shared<State>(std::move(read), std::move(model), options); });
 }
 
 Session::Session(std::span<const std::byte> model, const SessionOptions& options)
     : state_(std::make_shared<State>(
-          [copy = std::vector(model.begin(), model.end())] { return ReadOnnx(copy); },
+          [copy = std::vector(model.begin(), model.end())] { return ReadOnnx(copy).graph; },
           ReadOnnx(model), options)) {}
 
 const std::vector<TensorInfo>& Session::inputs() const { return state_->inputs; }
@@ -203,7 +224,9 @@ std::vector<Tensor> Session::Run(const std::vector<std::string>& output_names,
       throw DataError("the input {:?} is missing", declared.name);
     ordered[i] = Tensor::Optional({});
   }
-  std::vector<Tensor> all = state_->Run(state_->PlanFor(ordered, replaced), ordered);
+  std::vector<Tensor> all = replaced.empty() && KeepNamedSizes(state_->inputs, ordered)
+                                ? state_->Run(state_->plan, ordered)
+                                : state_->Run(*state_->WaryPlan(replaced), ordered);
   if (output_names.empty()) return all;
   std::vector<Tensor> chosen;
   chosen.reserve(output_names.size());

@@ -120,7 +120,7 @@ Recipe StartForText(const Description& model, const Artifact& artifact, std::opt
   Tokenizer::Compile(tokenizer_files, container);
   const Tokenizer tokenizer(container);
   RequireRoomForText(recipe, tokenizer);
-  if (recipe.task == Task::kFillMask) {
+  if (HeadOf(recipe.task) == Head::kWords) {
     model.FindMask(artifact, tokenizer_files.config, tokenizer, recipe);
   }
   if (recipe.task == Task::kEntities) recipe.transitions = Transitions(model, artifact);

@@ -188,6 +188,7 @@ Values ValuesOf(const std::shared_ptr<const Model::State>& state, const Dataset&
 Strings RolesOf(Task task, const Json& settings) {
   Strings roles;
   for (const auto& [role, meaning] : Scheme::Of(task).columns) roles.push_back(role);
+  if (roles.empty()) throw UsageError("{} has no metrics", Name(task));
   for (const auto& [role, name] : settings["dataset"]["columns"].items()) {
     if (std::ranges::count(roles, role) == 0)
       throw UsageError("{} reads the columns {}, not {}", Name(task), fmt::join(roles, ", "), role);
@@ -200,6 +201,7 @@ Strings RolesOf(Task task, const Json& settings) {
 Scheme Scheme::Of(Task task) {
   const std::pair<std::string, std::string> text{"text", "The text"};
   const std::pair<std::string, std::string> score{"score", "A number; higher is more alike"};
+  const std::pair<std::string, std::string> label{"label", "The label's name or index"};
   switch (task) {
     case Task::kEmbed:
       return {{{"sentence1", "A text"}, {"sentence2", "Another text"}, score}, {"spearman"}};
@@ -215,12 +217,15 @@ Scheme Scheme::Of(Task task) {
               {"f1", "exact_match"}};
     case Task::kFillMask:
       return {{text}, {"pseudo_perplexity"}};
-    default:
-      const std::pair<std::string, std::string> label{"label", "The label's name or index"};
-      if (!TakesImages(task)) return {{text, label}, {"accuracy", "macro_f1"}};
+    case Task::kClassify:
+    case Task::kZeroShot:
+      return {{text, label}, {"accuracy", "macro_f1"}};
+    case Task::kEmbedImages:
+    case Task::kClassifyImages:
       return {{{"image", "A path, from the data set's folder"}, label},
               {"accuracy", "top5_accuracy"}};
   }
+  return {};
 }
 
 Evaluation::Evaluation(Task task, const Json& settings)

@@ -16,6 +16,7 @@ struct Scheme {
   // The first is the main one.
   Strings metrics;
 
+  // Empty for a task without metrics.
   static Scheme Of(Task task);
 };
 

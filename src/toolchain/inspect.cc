@@ -65,8 +65,7 @@ Json DescribeCheckpoint(Source& source) {
 
 Report ListTasks() {
   Report report{.tables = {{"Tasks", {"task", "metrics"}}}};
-  for (int i = 0; i <= static_cast<int>(Task::kClassifyImages); ++i) {
-    const auto task = static_cast<Task>(i);
+  for (const Task task : AllTasks()) {
     const Json metrics = Scheme::Of(task).metrics;
     report.data["tasks"].push_back({{"name", Name(task)}, {"metrics", metrics}});
     report.tables[0].rows.push_back({{std::string(Name(task))}, {TextOf(metrics)}});

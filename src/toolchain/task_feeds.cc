@@ -7,6 +7,7 @@
 #include "ops/operator.h"
 #include "tables/tensor_files.h"
 #include "tasks/image_graph.h"
+#include "tasks/method.h"
 #include "tasks/samples.h"
 #include "toolchain/dataset.h"
 #include "toolchain/feeds.h"
@@ -112,9 +113,9 @@ Feeds TableFeeds(Source& source, const Signature& inputs, const Json& settings,
                  const Notify& warn) {
   const Task task = source.RequireTask();
   if (!TakesText(inputs)) throw DataError("the graph does not take text, so give an .npz file");
-  Strings roles{"text"};
-  if (task == Task::kRerank) roles = {"query", "document"};
-  if (task == Task::kAnswer) roles = {"question", "context"};
+  const TaskMethod& method = MethodOf(task);
+  Strings roles{std::string(method.input)};
+  if (method.reads_pairs()) roles.emplace_back(method.second_input);
   if (!Dataset::HasColumn(settings, roles[0])) {
     roles = {task == Task::kEmbed && Dataset::HasColumn(settings, "sentence1") ? "sentence1"
                                                                                : "text"};

@@ -5,32 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ingot._results import Answer, Entity, Label, RankedDocument, Token
-
-_Texts = tuple[str, ...]
-
 class LoadOptions:
     def __init__(
         self, task: str, runtime: str, revision: str, compute: str, threads: int, profile: bool, /
     ) -> None: ...
 
-class EntityOptions:
-    def __init__(
-        self,
-        aggregation: str,
-        stride: int | None,
-        offsets: str,
-        categories: list[str],
-        calibration: str | os.PathLike[str] | None,
-        /,
-    ) -> None: ...
-
 class Model:
     def info(self) -> str: ...
     def details(self) -> dict[str, Any]: ...
-    def classify_pairs(
-        self, firsts: _Texts, seconds: _Texts, raw_scores: bool, top_k: int | None, /
-    ) -> tuple[list[list[Label]], list[int]]: ...
+    def run(
+        self, method: str, inputs: tuple[object, ...], seconds: tuple[object, ...], options: str, /
+    ) -> tuple[list[Any], list[int]]: ...
     def embed(
         self,
         inputs: tuple[object, ...],
@@ -39,35 +24,7 @@ class Model:
         normalize: bool | None,
         /,
     ) -> tuple[NDArray[np.float32], list[int]]: ...
-    def rerank(
-        self, query: bytes, documents: _Texts, raw_scores: bool, top_k: int | None, /
-    ) -> tuple[list[RankedDocument], list[int]]: ...
-    def classify(
-        self,
-        inputs: tuple[object, ...],
-        labels: list[str],
-        hypothesis_template: str,
-        multi_label: bool,
-        raw_scores: bool,
-        top_k: int | None,
-        /,
-    ) -> tuple[list[list[Label]], list[int]]: ...
-    def entities(self, texts: _Texts, options: EntityOptions, /) -> list[list[Entity]]: ...
-    def redact(self, texts: _Texts, options: EntityOptions, placeholder: str, /) -> list[str]: ...
-    def answer(
-        self,
-        questions: _Texts,
-        contexts: _Texts,
-        max_answer_length: int | None,
-        allow_no_answer: bool,
-        stride: int | None,
-        offsets: str,
-        /,
-    ) -> list[Answer]: ...
-    def fill_mask(
-        self, texts: _Texts, top_k: int | None, /
-    ) -> tuple[list[list[list[Token]]], list[int]]: ...
-    def tokenize(self, texts: _Texts, /) -> list[list[int]]: ...
+    def tokenize(self, texts: tuple[str, ...], /) -> list[list[int]]: ...
     def plan(self) -> str: ...
     def profile(self) -> str: ...
 

@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, overload
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ingot import _core
-from ingot._errors import TruncationWarning, UsageError, at_least
+from ingot._errors import DataError, TruncationWarning, UsageError, at_least
 from ingot._results import Answer, Entity, Label, RankedDocument, Token
 
 Texts = str | Iterable[str]
@@ -62,24 +62,25 @@ def _is_single(inputs: object) -> bool:
     return isinstance(inputs, str | bytes | os.PathLike)
 
 
-def _entity_options(
-    aggregation: Aggregation,
-    stride: int | None,
-    offsets: Offsets,
-    categories: Texts | None,
-    calibration: str | os.PathLike[str] | None,
-) -> _core.EntityOptions:
-    chosen = [] if categories is None else list(_as_tuple(categories))
-    if categories is not None and not chosen:
+def _categories(categories: Texts | None) -> tuple[str, ...] | None:
+    chosen = None if categories is None else _as_tuple(categories)
+    if chosen == ():
         raise UsageError("categories is empty; None chooses them all")
-    stride = at_least(0, "stride", stride)
-    return _core.EntityOptions(aggregation, stride, offsets, chosen, calibration)
+    return chosen
 
 
-def _warn_of(truncated: list[int]) -> None:
+def _for_json(option: object) -> object:
+    if isinstance(option, np.generic | np.ndarray):
+        return option.tolist()
+    if isinstance(option, os.PathLike):
+        return os.fsdecode(option)
+    raise UsageError(f"an option cannot be of the type {type(option).__name__}")
+
+
+def _warn_of(truncated: list[int], stacklevel: int) -> None:
     if truncated:
         message = "some text was cut to the model's length limit, info['max_tokens']"
-        warnings.warn(TruncationWarning(message, truncated), stacklevel=3)
+        warnings.warn(TruncationWarning(message, truncated), stacklevel=stacklevel)
 
 
 class Model:
@@ -93,7 +94,7 @@ class Model:
     def __init__(self, native: _core.Model, recipe: tuple[object, ...]) -> None:
         self._native = native
         self._recipe = recipe
-        self._takes_images = self.info["task"].startswith("image-")
+        self._takes_images = self.info["max_tokens"] == 0
 
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle holds the name, the commit and the options, and loads the model again."""
@@ -119,6 +120,30 @@ class Model:
             tuple(inputs) if isinstance(inputs, Iterable) and not _is_single(inputs) else (inputs,)
         )
 
+    def _run(self, method: str, first: Any, second: Any, options: Mapping[str, object]) -> Any:
+        firsts = self._inputs(first)
+        seconds = () if second is None else _as_tuple(second)
+        if second is not None and _is_single(first):
+            firsts *= len(seconds)
+        elif _is_single(second):
+            seconds *= len(firsts)
+        results, cut = self._native.run(
+            method, firsts, seconds, json.dumps(options, default=_for_json)
+        )
+        _warn_of(cut, stacklevel=4)
+        return (
+            results[0] if _is_single(first) and (second is None or _is_single(second)) else results
+        )
+
+    def run(
+        self, inputs: Input | Iterable[Input], seconds: Texts | None = None, /, **options: object
+    ) -> Any:
+        """Does the model's task, whichever it is, and returns lists, dicts, strings and numbers.
+
+        A task of pairs also takes `seconds`. A single text pairs with each one of the other side.
+        """
+        return self._run("", inputs, seconds, options)
+
     def embed(
         self,
         texts: Input | Iterable[Input],
@@ -130,7 +155,7 @@ class Model:
         """Returns a row for each text or image."""
         dimensions = at_least(1, "dimensions", dimensions)
         vectors, cut = self._native.embed(self._inputs(texts), prompt_name, dimensions, normalize)
-        _warn_of(cut)
+        _warn_of(cut, stacklevel=3)
         return vectors.reshape(-1) if _is_single(texts) else vectors
 
     def rerank(
@@ -139,13 +164,12 @@ class Model:
         """Scores each document against the query, and returns them best first."""
         if not isinstance(query, str):
             raise UsageError(f"the query must be a str, not {type(query).__name__}")
-        ranking, cut = self._native.rerank(
-            query.encode(errors="surrogatepass"),
-            _as_tuple(documents),
-            raw_scores,
-            at_least(1, "top_k", top_k),
-        )
-        _warn_of(cut)
+        try:
+            query.encode()
+        except UnicodeEncodeError:
+            raise DataError("the query holds a lone surrogate") from None
+        options = {"raw_scores": raw_scores, "top_k": top_k}
+        ranking: list[RankedDocument] = self._run("rerank", query, _as_tuple(documents), options)
         return ranking
 
     @overload
@@ -163,19 +187,16 @@ class Model:
         multi_label: bool = False,
         raw_scores: bool = False,
         top_k: int | None = None,
-    ) -> list[Label] | list[list[Label]]:
+    ) -> Any:
         """Returns each input's labels, best first. An NLI model chooses among `labels`."""
-        choices = [] if labels is None else list(_as_tuple(labels))
-        results, cut = self._native.classify(
-            self._inputs(texts),
-            choices,
-            hypothesis_template,
-            multi_label,
-            raw_scores,
-            at_least(1, "top_k", top_k),
-        )
-        _warn_of(cut)
-        return results[0] if _is_single(texts) else results
+        options = {
+            "labels": None if labels is None else _as_tuple(labels),
+            "hypothesis_template": hypothesis_template,
+            "multi_label": multi_label,
+            "raw_scores": raw_scores,
+            "top_k": top_k,
+        }
+        return self._run("classify", texts, None, options)
 
     def classify_pairs(
         self, pairs: Iterable[Iterable[str]], *, raw_scores: bool = False, top_k: int | None = None
@@ -185,11 +206,9 @@ class Model:
         if any(len(pair) != 2 for pair in both):
             raise UsageError("each pair must be two texts")
         firsts, seconds = (tuple(pair[side] for pair in both) for side in (0, 1))
-        results, cut = self._native.classify_pairs(
-            firsts, seconds, raw_scores, at_least(1, "top_k", top_k)
-        )
-        _warn_of(cut)
-        return results
+        options = {"raw_scores": raw_scores, "top_k": top_k}
+        labels: list[list[Label]] = self._run("classify_pairs", firsts, seconds, options)
+        return labels
 
     @overload
     def entities(self, texts: str, **options: Unpack[_EntityOptions]) -> list[Entity]: ...
@@ -206,11 +225,16 @@ class Model:
         offsets: Offsets = "code_points",
         categories: Texts | None = None,
         calibration: str | os.PathLike[str] | None = None,
-    ) -> list[Entity] | list[list[Entity]]:
+    ) -> Any:
         """Returns each text's entities in order, however long it is."""
-        options = _entity_options(aggregation, stride, offsets, categories, calibration)
-        results = self._native.entities(_as_tuple(texts), options)
-        return results[0] if isinstance(texts, str) else results
+        options = {
+            "aggregation": aggregation,
+            "stride": stride,
+            "offsets": offsets,
+            "categories": _categories(categories),
+            "calibration": calibration,
+        }
+        return self._run("entities", texts, None, options)
 
     @overload
     def redact(self, texts: str, **options: Unpack[_RedactOptions]) -> str: ...
@@ -225,11 +249,16 @@ class Model:
         stride: int | None = None,
         categories: Texts | None = None,
         calibration: str | os.PathLike[str] | None = None,
-    ) -> str | list[str]:
+    ) -> Any:
         """Replaces the entities that the model finds. It is statistical, and misses some."""
-        options = _entity_options(aggregation, stride, "code_points", categories, calibration)
-        results = self._native.redact(_as_tuple(texts), options, placeholder)
-        return results[0] if isinstance(texts, str) else results
+        options = {
+            "placeholder": placeholder,
+            "aggregation": aggregation,
+            "stride": stride,
+            "categories": _categories(categories),
+            "calibration": calibration,
+        }
+        return self._run("redact", texts, None, options)
 
     @overload
     def answer(self, question: str, context: str, **options: Unpack[_AnswerOptions]) -> Answer: ...
@@ -246,30 +275,23 @@ class Model:
         allow_no_answer: bool = False,
         stride: int | None = None,
         offsets: Offsets = "code_points",
-    ) -> Answer | list[Answer]:
+    ) -> Any:
         """Finds the answer in a context of any length. Either argument, or both, may be a list."""
-        questions, contexts = _as_tuple(question), _as_tuple(context)
-        answers = self._native.answer(
-            questions * len(contexts) if isinstance(question, str) else questions,
-            contexts * len(questions) if isinstance(context, str) else contexts,
-            at_least(1, "max_answer_length", max_answer_length),
-            allow_no_answer,
-            at_least(0, "stride", stride),
-            offsets,
-        )
-        return answers[0] if isinstance(question, str) and isinstance(context, str) else answers
+        options = {
+            "max_answer_length": max_answer_length,
+            "allow_no_answer": allow_no_answer,
+            "stride": stride,
+            "offsets": offsets,
+        }
+        return self._run("answer", question, context, options)
 
     @overload
     def fill_mask(self, texts: str, *, top_k: int = 5) -> list[list[Token]]: ...
     @overload
     def fill_mask(self, texts: Iterable[str], *, top_k: int = 5) -> list[list[list[Token]]]: ...
-    def fill_mask(
-        self, texts: Texts, *, top_k: int = 5
-    ) -> list[list[Token]] | list[list[list[Token]]]:
+    def fill_mask(self, texts: Texts, *, top_k: int = 5) -> Any:
         """Returns the likeliest tokens for each mask of each text."""
-        results, cut = self._native.fill_mask(_as_tuple(texts), at_least(1, "top_k", top_k))
-        _warn_of(cut)
-        return results[0] if isinstance(texts, str) else results
+        return self._run("fill_mask", texts, None, {"top_k": top_k})
 
     @overload
     def tokenize(self, texts: str) -> list[int]: ...
