@@ -104,7 +104,7 @@ async function listModels() {
     tasks.set(alias, task);
     byId("model").append(new Option(`${alias} (${task})`, alias));
   }
-  if (tasks.size === 0) throw new Error("These models give raw numbers, which only the API shows.");
+  if (tasks.size === 0) throw new Error("Only the API shows what these models give.");
   byId("model").parentNode.hidden = false;
   showForm();
 }

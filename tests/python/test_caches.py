@@ -6,6 +6,7 @@ import os
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 from onnx import numpy_helper
 
@@ -156,6 +157,30 @@ def test_a_server_outlives_its_files(models, cache, tmp_path, damage):
         # This route loads the model again, and must not answer for another.
         shutil.copytree(models / "c", served / "plain", dirs_exist_ok=True)
         assert server.call("/models/plain/embed_all", {"inputs": "a"}).status == 409
+
+
+@pytest.mark.parametrize("reason", ["sizes", "initializers"])
+def test_a_server_makes_other_plans_without_its_files(tmp_path, reason):
+    def tensor(name, x):
+        return {"name": name, "datatype": "FP32", "shape": x.shape, "data": x.ravel().tolist()}
+
+    weights = {"w": noise(32, 32)} | {f"b{i}": noise(32, seed=i) for i in range(10)}
+    nodes = [node("MatMul", "x w", "p"), node("Sum", " ".join(["p", *list(weights)[1:]]), "y")]
+    path = save(tmp_path / "m.onnx", nodes, weights, ["n", "n" if reason == "sizes" else 32])
+    model = onnx.load(path)
+    # More than the server keeps plans for, and then the first again.
+    replaced = [*list(weights)[1:], "b0"] if reason == "initializers" else []
+    model.graph.input.extend(onnx.helper.make_tensor_value_info(b, 1, [32]) for b in replaced[1:])
+    onnx.save(model, path, save_as_external_data=True, location="w")
+    x = noise(2, 32)
+    with Server(path) as server:
+        (tmp_path / "w").write_bytes(b"")
+        path.unlink()
+        for given in [{name: np.ones(32)} for name in replaced] or [{}]:
+            inputs = [tensor(*item) for item in ({"x": x} | given).items()]
+            [y] = server.ok("/v2/models/m/infer", {"inputs": inputs})["outputs"]
+            w, *biases = (weights | given).values()
+            assert np.allclose(y["data"], (x @ w + sum(biases)).ravel(), atol=1e-4)
 
 
 def test_a_session_never_mixes_old_weights_with_new(tmp_path):

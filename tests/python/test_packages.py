@@ -156,6 +156,20 @@ def test_each_task_from_c(models):
     assert TEXT.encode()[item.start : item.end].decode() == model.answer("a dog", TEXT)["answer"]
 
 
+def test_any_task_from_c(models):
+    def run(name, *arguments):
+        items = listed(call("run", call("load", bytes(models / name), None), *arguments), Item)
+        return [json.loads(i.text.data, parse_float=lambda x: float(np.float32(x))) for i in items]
+
+    text, count = texts(TEXT.encode())
+    expected = ingot.load(models / "tagger").entities([TEXT], offsets="bytes", aggregation="max")
+    assert run("tagger", text, None, count, b'{"aggregation": "max"}') == expected
+    expected = ingot.load(models / "reader").answer("a dog", [TEXT], offsets="bytes")
+    assert run("reader", texts(b"a dog")[0], text, count, None) == expected
+    with pytest.raises(RuntimeError, match="takes pairs"):
+        run("reader", text, None, count, None)
+
+
 def test_raw_tensors_from_c(tmp_path):
     text = '<ir_version: 9, opset_import: ["" : 17]> g (float[n] x) => (float[n] y) { y = Neg(x) }'
     onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")

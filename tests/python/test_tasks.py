@@ -236,6 +236,25 @@ def test_a_result_is_the_same_in_any_company(head, saved):
     assert results == [alone] * 3
 
 
+@pytest.mark.parametrize("head", CALLS)
+def test_run_gives_what_the_method_of_the_task_gives(head, load):
+    model, texts = load(head), [f"[MASK] {text}" for text in TEXTS]
+    first = ["the dog"] if head == "span" else []
+    options = {"labels": np.array(["city", "dog"])} if head == "sequence" else {}
+    expected = CALLS[head](model, texts)
+    assert model.run(*first, texts, **options) == expected
+    assert model.run(*first, texts[0], **options) == expected[0]
+
+
+def test_run_ranks_the_documents_of_each_query(load):
+    model = load("sequence", labels=("LABEL_0",))
+    later = [r | {"index": r["index"] + 3} for r in model.rerank("city", TEXTS, top_k=2)]
+    ranked = model.run(["dog"] * 3 + ["city"] * 3, TEXTS * 2, top_k=np.int64(2))
+    assert ranked == model.rerank("dog", TEXTS, top_k=2) + later
+    with pytest.raises(ingot.InputError, match="input 2"):
+        load("span").run("dog", ["a", "b", None])
+
+
 def test_more_texts_than_are_held_at_once(load):
     model = load("none")
     texts = [str(i % 997) for i in range(9000)]
@@ -275,6 +294,12 @@ def test_a_failure_names_its_input_and_does_not_quote_it(head, fault, tmp_path):
         ("none", lambda m: m.embed(["a", "\ud800"]), ingot.InputError, "input 1.*surrogate"),
         ("none", lambda m: m.embed(["a", None]), ingot.InputError, "input 1.*not a str"),
         ("none", lambda m: m.embed(b"a"), ingot.UsageError, "not bytes"),
+        ("none", lambda m: m.run("a", dimension=4), ingot.UsageError, 'no option "dimension"'),
+        ("none", lambda m: m.run("a", dimensions=object()), ingot.UsageError, "type object"),
+        ("none", lambda m: m.run("a", "b"), ingot.UsageError, "no pairs"),
+        ("none", lambda m: m.rerank("\ud800", "a"), ingot.DataError, "query.*surrogate"),
+        ("span", lambda m: m.run("a"), ingot.UsageError, 'pairs.*"context"'),
+        ("words", lambda m: m.fill_mask([], top_k=-1), ingot.UsageError, "whole number"),
         ("sequence", lambda m: m.classify("a"), ingot.UsageError, "needs labels"),
         ("sequence", lambda m: m.classify("a", labels=["a " * 200]), ingot.UsageError, "no room"),
         (
