@@ -87,7 +87,7 @@ struct BatchNormalization {
            {std::pair(1, &Moments::mean), std::pair(2, &Moments::variance)}) {
         if (out.Find(index) == nullptr) continue;
         out[index].as<float>()[c] =
-            static_cast<float>(std::lerp(moments[c].*member, given.*member, double{momentum}));
+            static_cast<float>(given.*member * momentum + moments[c].*member * (1 - momentum));
       }
     }
     ForEachPlane(threads, x, channels, size, [&](size_t c, size_t at) {

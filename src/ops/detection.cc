@@ -47,11 +47,16 @@ struct NonMaxSuppression {
     Agreed(in[0].shape[0], in[1].shape[0], "the batch sizes");
     Agreed(in[0].shape[1], in[1].shape[2], "the numbers of boxes and scores");
     Agreed(in[0].shape[2], 4, "the size of a box and 4");
+    for (size_t i = 2; i < in.size(); ++i) {
+      if (in.Find(i) == nullptr) continue;
+      RequireNumbers(in[i].dtype);
+      RequireOne(in[i], "each setting");
+    }
     out[0].Set(DType::kInt64, {Dim::Unknown(), 3});
   }
   std::vector<Tensor> Make(Threads&, Inputs in) const {
     const auto setting = [&](size_t input, double absent) {
-      return in.Find(input) != nullptr ? in[input].Number().value_or(absent) : absent;
+      return in.Find(input) != nullptr ? in[input].Number().value() : absent;
     };
     const double most = setting(2, 0), most_overlap = setting(3, 0),
                  least_score = setting(4, -INFINITY);

@@ -157,9 +157,8 @@ struct Unique {
 
 struct OneHot {
   int64_t axis;
-  bool wraps;
 
-  explicit OneHot(const Node& node) : axis(node.Int("axis", -1)), wraps(node.opset >= 11) {}
+  explicit OneHot(const Node& node) : axis(node.Int("axis", -1)) {}
   void Infer(Inputs in, Outputs out) const {
     RequireOne(in[1], "the depth");
     Agreed(Count(in[2].shape), 2, "the size of the values and 2");
@@ -179,7 +178,7 @@ struct OneHot {
       std::ranges::fill(out[0].elements<T>(), in[2].as<T>()[0]);
       for (size_t i = 0; i < in[0].count(); ++i) {
         int64_t index = indices.elements<int64_t>()[i];
-        if (index < 0 && wraps) index += depth;
+        if (index < 0) index += depth;
         if (index >= 0 && index < depth)
           out[0].as<T>()[(i / inner * depth + index) * inner + i % inner] = in[2].as<T>()[1];
       }

@@ -87,6 +87,25 @@ Replacement LpNormalization(Rewriter& graph, const Node& node) {
   return {graph.Emit("Div", {x, graph.Emit("Where", {is_zero, Like(graph, 1, x), norm})})};
 }
 
+// Weights may broadcast over the whole input. The operator takes only a row of them, and ONNX's
+// function body flattens them to one.
+Replacement NormWeightsApart(Rewriter& graph, const Node& node) {
+  const ValueId x = node.Needed(0);
+  if (!graph.WasRefused(node) || !graph[x].known()) return {};
+  const auto axis = static_cast<int64_t>(Axis(node.Int("axis", -1), graph[x].rank()));
+  const auto is_row = [&](ValueId id) {
+    return id == kNoValue ||
+           std::ranges::equal(graph[id].shape, std::span(graph[x].shape).subspan(axis));
+  };
+  if (is_row(node.Needed(1)) && is_row(node.input(2))) return {};
+  Node plain = node;
+  const ValueId row = graph.Emit("Shape", {x}, {{"start", axis}});
+  plain.inputs = {x, graph.Emit("Expand", {Like(graph, 1, node.inputs[1]), row})};
+  Replacement results = graph.Add(std::move(plain));
+  results[0] = Plus(graph, graph.Emit("Mul", {results[0], node.inputs[1]}), node.input(2));
+  return results;
+}
+
 // Before opset 13, the axes from `axis` on count as one.
 Replacement SoftmaxKin(Rewriter& graph, const Node& node) {
   const ValueId x = node.Needed(0);
@@ -134,6 +153,10 @@ Rules Formulas() {
       {"bernoulli", {"Bernoulli"}, Bernoulli},
       {"reduction", {"ReduceL1", "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp"}, Reduction},
       {"lp-normalization", {"LpNormalization"}, LpNormalization},
+      {"norm-weights-apart",
+       {"LayerNormalization", "RMSNormalization"},
+       NormWeightsApart,
+       /*repairs=*/true},
       {"softmax-kin", {"LogSoftmax", "Hardmax"}, SoftmaxKin},
       {"old-broadcast",
        {"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor", "Equal", "Less", "Greater", "PRelu"},

@@ -40,7 +40,7 @@ ValueId Scaled(Rewriter& graph, ValueId sums, ValueId first_scale, ValueId secon
 // `whole_bias` is int32, in the unit of the sums.
 ValueId Product(Rewriter& graph, Quantised a, const Quantised& b, ValueId whole_bias = kNoValue) {
   const ValueId sums = graph.Emit("MatMulInteger", {a.values, b.values, a.zero, b.zero});
-  if (graph[a.scale].rank() == 1 && graph[a.scale].shape[0] != 1)
+  if (graph[a.values].rank() != 1 && graph[a.scale].rank() == 1 && graph[a.scale].shape[0] != 1)
     a.scale = Unsqueezed(graph, a.scale, {1});
   return Scaled(graph, Plus(graph, sums, whole_bias), a.scale, b.scale);
 }

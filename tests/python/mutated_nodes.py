@@ -4,6 +4,7 @@ import random
 import resource
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -12,7 +13,19 @@ from onnx import helper, numpy_helper
 import ingot
 
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
-NUMBERS = [-(2**63), -(2**31), -7, -2, -1, 0, 0, 1, 1, 2, 3, 5, 2**31 - 1, 2**32, 2**63 - 1]
+
+
+class Values(NamedTuple):
+    """What a number may be changed to."""
+
+    integers: list
+    floats: list
+
+
+EXTREMES = Values(
+    [-(2**63), -(2**31), -7, -2, -1, 0, 0, 1, 1, 2, 3, 5, 2**31 - 1, 2**32, 2**63 - 1],
+    [np.nan, np.inf, -1e30, 1e30, 0, -1, 2.5],
+)
 
 
 def cases():
@@ -32,14 +45,12 @@ def cases():
             )
 
 
-def change_array(array, chance):
+def change_array(array, chance, values):
     kind = chance.choice(["size", "size", "rank", "number", "number"])
     shape = list(array.shape)
     if kind == "number" and array.size and array.dtype.kind in "if":
         array = array.copy()
-        number = chance.choice(
-            NUMBERS if array.dtype.kind == "i" else [np.nan, np.inf, -1e30, 0, -1, 2.5]
-        )
+        number = chance.choice(values.integers if array.dtype.kind == "i" else values.floats)
         with np.errstate(all="ignore"):
             array.flat[chance.randrange(array.size)] = np.array(number).astype(array.dtype)
         return array
@@ -55,30 +66,30 @@ def change_array(array, chance):
     )
 
 
-def change_attribute(attribute, chance):
+def change_attribute(attribute, chance, values):
     if attribute.type == attribute.INT:
-        attribute.i = chance.choice(NUMBERS)
+        attribute.i = chance.choice(values.integers)
     elif attribute.ints and chance.random() < 0.8:
-        attribute.ints[chance.randrange(len(attribute.ints))] = chance.choice(NUMBERS)
+        attribute.ints[chance.randrange(len(attribute.ints))] = chance.choice(values.integers)
     elif attribute.type == attribute.INTS:
         attribute.ints[:] = chance.choice([attribute.ints[1:], [*attribute.ints, 1]])
     elif attribute.type == attribute.FLOAT:
-        attribute.f = chance.choice([np.nan, 0, -1, 1e30])
+        attribute.f = chance.choice(values.floats)
 
 
-def mutated(model, inputs, seed):
+def mutated(model, inputs, seed, values=EXTREMES):
     """A model and its feed. Some inputs become constants, and some sizes unknown."""
     chance = random.Random(seed)
     model, inputs = onnx.load_from_string(model.SerializeToString()), list(inputs)
     [node] = model.graph.node
     choice = chance.random()
     if node.attribute and choice < 0.4:
-        change_attribute(chance.choice(node.attribute), chance)
+        change_attribute(chance.choice(node.attribute), chance, values)
     elif node.input and choice > 0.93:
         node.input[chance.randrange(len(node.input))] = ""
     elif inputs:
         index = chance.randrange(len(inputs))
-        inputs[index] = change_array(inputs[index], chance)
+        inputs[index] = change_array(inputs[index], chance, values)
     feed = {}
     for port, array in zip(list(model.graph.input), inputs, strict=True):
         model.graph.input.remove(port)

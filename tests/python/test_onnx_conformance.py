@@ -67,6 +67,14 @@ def test_a_changed_node_runs_or_is_refused(seeds):
     assert done.returncode == 0, (done.stdout.splitlines()[-1], done.stderr)
 
 
+@pytest.mark.parametrize("seeds", [15, pytest.param(600, marks=pytest.mark.slow)])
+def test_a_changed_node_agrees_where_two_references_do(seeds):
+    command = [sys.executable, Path(__file__).with_name("voted_nodes.py"), str(seeds)]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert [line for line in lines if line.endswith(" differs")] == []
+    assert sum(line.endswith(" agrees") for line in lines) > 80 * seeds
+
+
 def test_the_most_negative_size_is_refused():
     with pytest.raises(ingot.DataError, match="cannot reshape"):
         ingot.backend.run_node(

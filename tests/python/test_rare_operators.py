@@ -80,6 +80,20 @@ def test_a_length_for_each_item_of_a_large_batch():
     check("ReverseSequence", [normal(chance, 3, 70_000), chance.integers(0, 4, 70_000)], [0, 1])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(3, 1), (3, 3), (1,)], ids=str)
+def test_the_weights_of_a_norm_broadcast(shape, dtype):
+    chance = np.random.default_rng(0)
+    inputs = [normal(chance, *sizes, dtype=dtype) for sizes in [(3, 3), shape, shape]]
+    check("LayerNormalization", inputs, [0])
+
+
+def test_a_setting_of_two_numbers_is_refused():
+    inputs = [np.zeros((1, 1, 4), "f4"), np.ones((1, 1, 1), "f4"), np.int64([3, 3])]
+    with pytest.raises(ingot.DataError, match="must have one element"):
+        ingot.Session(build("NonMaxSuppression", inputs, [0, 1])[0])
+
+
 def test_regions_are_pooled():
     regions = np.array([[0, 0, 0, 9, 7], [1, 3, 2, 20, 5], [1, 4, 4, 4, 4]], np.float32)
     check(
