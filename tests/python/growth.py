@@ -1,6 +1,7 @@
 """Prints the CPU time and peak memory of `ingot run` on large inputs, and on ten times as much."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -15,15 +16,19 @@ from onnx import helper, numpy_helper
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
+def saved(whole, feed):
+    onnx.save(helper.make_model(whole, opset_imports=[helper.make_opsetid("", 17)]), "a.onnx")
+    np.savez("a.npz", **feed)
+    return ["a.onnx", "--file", "a.npz", "-o", "b.npz"]
+
+
 def graph(nodes, last):
     port = helper.make_tensor_value_info("v0", onnx.TensorProto.FLOAT, ["n", 4, 4])
     constants = {"c": np.float32(1.0001), "w": np.eye(4, dtype="f4")}
     initializers = [numpy_helper.from_array(value, name) for name, value in constants.items()]
     outputs = [helper.make_empty_tensor_value_info(last)]
     whole = helper.make_graph(nodes, "g", [port], outputs, initializers)
-    onnx.save(helper.make_model(whole, opset_imports=[helper.make_opsetid("", 17)]), "a.onnx")
-    np.savez("a.npz", v0=np.ones((1, 4, 4), "f4"))
-    return ["a.onnx", "--file", "a.npz", "-o", "b.npz"]
+    return saved(whole, {"v0": np.ones((1, 4, 4), "f4")})
 
 
 def chain(count, steps):
@@ -52,6 +57,24 @@ def branches(count):
     )
 
 
+def ports(count):
+    names = [f"x{i}" for i in range(count)]
+    inputs = [helper.make_tensor_value_info(x, onnx.TensorProto.FLOAT, [None]) for x in names]
+    outputs = [helper.make_empty_tensor_value_info(f"y{x}") for x in names]
+    nodes = [helper.make_node("Neg", [x], [f"y{x}"]) for x in names]
+    return saved(
+        helper.make_graph(nodes, "g", inputs, outputs), dict.fromkeys(names, np.ones(2, "f4"))
+    )
+
+
+def transform(length):
+    """Of the first prime length from there on."""
+    while any(length % factor == 0 for factor in range(2, math.isqrt(length) + 1)):
+        length += 1
+    whole = onnx.parser.parse_graph("g (float[1, n, 1] x) => (y) { y = DFT(x) }")
+    return saved(whole, {"x": np.ones((1, length, 1), "f4")})
+
+
 def table(name, text):
     Path(name).write_text(text)
     return [MODEL, "--file", name, "-o", "b.npy"]
@@ -71,6 +94,8 @@ CASES = {
     "nodes in a chain": (layers, 10_000),
     "products by a scalar in a chain": (scales, 10_000),
     "nodes side by side": (branches, 10_000),
+    "inputs, and as many outputs": (ports, 3_000),
+    "points, or the next prime, in a `DFT`": (transform, 100_000),
     "bytes in one word": (lambda size: table("a.txt", "a" * size), 1_000_000),
     "bytes after an unclosed quote": (
         lambda size: table("a.csv", 'text\n"' + "a b\n" * (size // 4)),
