@@ -27,7 +27,7 @@ struct LoadOptions {
   bool profile = false;
   // Stops an embedding model before it pools, for Model::EmbedTokens().
   bool token_states = false;
-  // Copies the weights in place of mapping them, so that nothing done to a file later can matter.
+  // Copies the compiled file in place of mapping it, so that damage to the cache cannot matter.
   bool in_memory = false;
 };
 

@@ -22,7 +22,7 @@ struct SessionOptions {
   bool optimize = true;
   // Keeps the time of each operator, for Session::ProfileTable().
   bool profile = false;
-  // Copies external data in place of mapping it, so that nothing done to a file later can matter.
+  // Keeps the graph as it was read, so that a run which needs another plan reads no file.
   bool in_memory = false;
 };
 

@@ -55,7 +55,8 @@ std::optional<Container> OpenPrecompiled(ModelFiles& files, std::optional<Task> 
   if (!files.commit().empty() || !files.named_file().empty()) return std::nullopt;
   if (!files.Has(kPrecompiledFile)) return std::nullopt;
   try {
-    Container compiled = Container::Map(files.folder() / kPrecompiledFile);
+    // Only files of the cache stay mapped. The user may write this one again.
+    Container compiled = Container::Map(files.folder() / kPrecompiledFile).Copied();
     if (compiled.Text("stamp") != Stamp(compute)) return std::nullopt;
     const Recipe recipe = Recipe::Load(compiled);
     if (!IsSound(recipe, LoadGraph(compiled)) || (task && *task != recipe.task))

@@ -15,18 +15,29 @@
 #include "onnx/reader.h"
 #include "runtime/plan.h"
 #include "runtime/profile.h"
+#include "runtime/symbol_sizes.h"
 
 namespace ingot {
 namespace {
 
-size_t IndexOf(const std::vector<TensorInfo>& all, const std::string& name, std::string_view role) {
-  const auto found = std::ranges::find(all, name, &TensorInfo::name);
-  if (found == all.end()) {
-    throw DataError("the model has no {} {:?}; it has {}", role, name,
-                    fmt::join(all | std::views::transform(&TensorInfo::name), ", "));
+// The places of names in a list of inputs or outputs.
+class Places {
+ public:
+  explicit Places(const std::vector<TensorInfo>& all) : all_(all) {
+    for (size_t i = 0; i < all.size(); ++i) places_.try_emplace(all[i].name, i);
   }
-  return found - all.begin();
-}
+
+  bool Has(std::string_view name) const { return places_.contains(name); }
+  size_t Of(std::string_view name, std::string_view role) const {
+    if (const auto found = places_.find(name); found != places_.end()) return found->second;
+    throw DataError("the model has no {} {:?}; it has {}", role, name,
+                    fmt::join(all_ | std::views::transform(&TensorInfo::name), ", "));
+  }
+
+ private:
+  const std::vector<TensorInfo>& all_;
+  std::map<std::string_view, size_t> places_;
+};
 
 void RequireType(const TensorInfo& declared, const Tensor& tensor, size_t depth = 0) {
   const bool is_container = depth < declared.containers.size();
@@ -43,19 +54,14 @@ void RequireType(const TensorInfo& declared, const Tensor& tensor, size_t depth 
   }
 }
 
-bool KeepNamedSizes(std::span<const TensorInfo> declared, std::span<const Tensor> tensors) {
-  absl::InlinedVector<std::pair<std::string_view, int64_t>, 8> seen;
-  for (size_t i = 0; i < declared.size(); ++i) {
-    if (!declared[i].shape || !declared[i].containers.empty() ||
-        declared[i].shape->size() != tensors[i].shape().size())
-      continue;
-    for (size_t axis = 0; axis < tensors[i].shape().size(); ++axis) {
-      const auto* name = std::get_if<std::string>(&(*declared[i].shape)[axis]);
-      if (name == nullptr || name->empty()) continue;
-      seen.emplace_back(*name, tensors[i].shape()[axis]);
-      const auto* first =
-          std::ranges::find(seen, *name, [](const auto& entry) { return entry.first; });
-      if (*first != seen.back()) return false;
+bool KeepNamedSizes(const Graph& graph, std::span<const Tensor> tensors) {
+  SymbolSizes sizes;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Shape& declared = graph.values[graph.inputs[i].value].shape;
+    const std::vector<int64_t>& given = tensors[i].shape();
+    for (size_t axis = 0; axis < given.size() && given.size() == declared.size(); ++axis) {
+      if (declared[axis].is_symbol() && sizes.Expected(declared[axis], given[axis]) != given[axis])
+        return false;
     }
   }
   return true;
@@ -74,17 +80,21 @@ bool MayNeedWaryPlan(const OnnxModel& model) {
   return !model.defaulted.empty();
 }
 
-void CopyConstants(Graph& graph) {
+void EditConstants(Graph& graph, absl::FunctionRef<void(Tensor&)> edit) {
   for (Value& value : graph.values) {
-    if (value.is_constant() && IsNumeric(value.dtype)) value.SetConstant(value.Copy());
+    if (!value.is_constant() || !IsNumeric(value.dtype)) continue;
+    edit(value.constant);
+    value.data = value.constant.mutable_data();
   }
   for (Node& node : graph.nodes) {
     for (auto& [key, attribute] : node.attributes) {
-      if (auto* tensor = std::get_if<Tensor>(&attribute)) *tensor = Operand::Of(*tensor).Copy();
+      if (auto* tensor = std::get_if<Tensor>(&attribute)) edit(*tensor);
     }
   }
-  EditSubgraphs(graph, CopyConstants);
+  EditSubgraphs(graph, [&](Graph& body) { EditConstants(body, edit); });
 }
+
+void Own(Tensor& tensor) { tensor = Operand::Of(tensor).Copy(); }
 
 }  // namespace
 
@@ -92,8 +102,9 @@ struct Session::State {
   using Reader = std::function<Graph()>;
 
   // `reader` gives the graph again, for the plans that assume less.
-  State(Reader reader, OnnxModel model, const SessionOptions& session_options)
+  State(Reader reader, OnnxModel model, const SessionOptions& session_options, bool is_mapped)
       : read(std::move(reader)),
+        maps_files(is_mapped),
         inputs(std::move(model.inputs)),
         outputs(std::move(model.outputs)),
         defaulted(std::move(model.defaulted)),
@@ -101,7 +112,20 @@ struct Session::State {
         threads(SharedPool(options.threads)),
         plan(Prepared(std::move(model.graph), &rewrites)) {}
 
+  // Most weights are packed. Those that stay as they were read must not stay in a file, which its
+  // owner may write again.
   Graph Prepared(Graph graph, RuleCounts* counts = nullptr) const {
+    if (!maps_files) return Lowered(std::move(graph), counts);
+    std::set<const std::byte*> as_read;
+    EditConstants(graph, [&](Tensor& tensor) { as_read.insert(tensor.bytes().data()); });
+    graph = Lowered(std::move(graph), counts);
+    EditConstants(graph, [&](Tensor& tensor) {
+      if (as_read.contains(tensor.bytes().data())) Own(tensor);
+    });
+    return graph;
+  }
+
+  Graph Lowered(Graph graph, RuleCounts* counts) const {
     if (!options.optimize) return Expanded(*threads, std::move(graph), counts);
     Compiled compiled = Compile(*threads, std::move(graph), options.compute);
     if (counts != nullptr) *counts = std::move(compiled.rewrites);
@@ -142,9 +166,13 @@ struct Session::State {
   }
 
   Reader read;
+  bool maps_files;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   std::vector<TensorInfo> defaulted;
+  Places input_places{inputs};
+  Places output_places{outputs};
+  Places defaulted_places{defaulted};
   SessionOptions options;
   std::shared_ptr<Threads> threads;
   RuleCounts rewrites;
@@ -171,18 +199,20 @@ Session::Session(const std::filesystem::path& path, const SessionOptions& option
     return ReadOnnxFile(file).graph;
   };
   if (options.in_memory) {
-    CopyConstants(model.graph);
+    EditConstants(model.graph, Own);
     // The copy keeps the weights as they were read, beside the packed ones.
     if (MayNeedWaryPlan(model)) read = [graph = model.graph] { return graph; };
   }
-  state_ = At(path.string(),
-              [&] { return std::make_shared<State>(std::move(read), std::move(model), options); });
+  const bool maps_files = sources.size() > 1 && !options.in_memory;
+  state_ = At(path.string(), [&] {
+    return std::make_shared<State>(std::move(read), std::move(model), options, maps_files);
+  });
 }
 
 Session::Session(std::span<const std::byte> model, const SessionOptions& options)
     : state_(std::make_shared<State>(
           [copy = std::vector(model.begin(), model.end())] { return ReadOnnx(copy).graph; },
-          ReadOnnx(model), options)) {}
+          ReadOnnx(model), options, /*is_mapped=*/false)) {}
 
 const std::vector<TensorInfo>& Session::inputs() const { return state_->inputs; }
 const std::vector<TensorInfo>& Session::outputs() const { return state_->outputs; }
@@ -190,9 +220,9 @@ const std::vector<TensorInfo>& Session::defaulted_inputs() const { return state_
 const std::map<std::string, int>& Session::rewrites() const { return state_->rewrites; }
 
 const TensorInfo& Session::InputNamed(const std::string& name) const {
-  const auto found = std::ranges::find(state_->defaulted, name, &TensorInfo::name);
-  if (found != state_->defaulted.end()) return *found;
-  return state_->inputs[IndexOf(state_->inputs, name, "input")];
+  return state_->defaulted_places.Has(name)
+             ? state_->defaulted[state_->defaulted_places.Of(name, "input")]
+             : state_->inputs[state_->input_places.Of(name, "input")];
 }
 
 std::string Session::PlanText() const { return format_as(state_->plan.graph()); }
@@ -206,12 +236,9 @@ std::vector<Tensor> Session::Run(const std::vector<std::string>& output_names,
   std::vector<Tensor> ordered(state_->inputs.size());
   std::vector<std::string> replaced;
   for (const auto& [name, tensor] : inputs) {
-    const TensorInfo& declared = InputNamed(name);
-    RequireType(declared, tensor);
-    const auto index =
-        std::ranges::find(state_->inputs, name, &TensorInfo::name) - state_->inputs.begin();
-    if (index < std::ssize(state_->inputs)) {
-      ordered[index] = tensor;
+    RequireType(InputNamed(name), tensor);
+    if (state_->input_places.Has(name)) {
+      ordered[state_->input_places.Of(name, "input")] = tensor;
     } else {
       replaced.push_back(name);
       ordered.push_back(tensor);
@@ -224,14 +251,14 @@ std::vector<Tensor> Session::Run(const std::vector<std::string>& output_names,
       throw DataError("the input {:?} is missing", declared.name);
     ordered[i] = Tensor::Optional({});
   }
-  std::vector<Tensor> all = replaced.empty() && KeepNamedSizes(state_->inputs, ordered)
+  std::vector<Tensor> all = replaced.empty() && KeepNamedSizes(state_->plan.graph(), ordered)
                                 ? state_->Run(state_->plan, ordered)
                                 : state_->Run(*state_->WaryPlan(replaced), ordered);
   if (output_names.empty()) return all;
   std::vector<Tensor> chosen;
   chosen.reserve(output_names.size());
   for (const std::string& name : output_names)
-    chosen.push_back(all[IndexOf(state_->outputs, name, "output")]);
+    chosen.push_back(all[state_->output_places.Of(name, "output")]);
   return chosen;
 }
 

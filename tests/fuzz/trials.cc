@@ -48,6 +48,7 @@ void UseEveryWay(const Model& model) {
   Try([&] { model.Redact(texts); });
   Try([&] { model.Answer(questions); });
   Try([&] { model.FillMask(texts); });
+  Try([&] { model.Run({texts}); });
 }
 
 }  // namespace ingot::fuzz

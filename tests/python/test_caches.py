@@ -183,6 +183,28 @@ def test_a_server_makes_other_plans_without_its_files(tmp_path, reason):
             assert np.allclose(y["data"], (x @ w + sum(biases)).ravel(), atol=1e-4)
 
 
+@each_damage
+def test_a_loaded_model_outlives_the_users_files(models, cache, tmp_path, monkeypatch, damage):
+    own = tmp_path / "own"
+    shutil.copytree(models / "a", own / "plain")
+    report("build", models / "b", "-o", own / "built", "--compile", "--no-cache")
+    outside = {"save_as_external_data": True, "location": "w"}
+    save(own / "raw.onnx", [node("Mul", "x w", "y")], {"w": noise(4, 4096)}, [1, 1], **outside)
+    session, built = ingot.Session(own / "raw.onnx"), ingot.load(own / "built")
+    monkeypatch.setenv("INGOT_CACHE", "/dev/null")
+    uncached = ingot.load(own / "plain")
+
+    def results():
+        [y] = session.run(None, {"x": np.float32([[2]])})
+        return y.tolist(), built.embed("a dog").tolist(), uncached.embed("a dog").tolist()
+
+    expected = results()
+    for path in own.rglob("*"):
+        if path.is_file():
+            damage(path)
+    assert results() == expected
+
+
 def test_a_session_never_mixes_old_weights_with_new(tmp_path):
     """Axes of one name and two sizes need a second plan, for which the files are read again."""
     nodes, weights = [node("MatMul", "x w", "y")], {"w": noise(32, 32)}
