@@ -164,13 +164,12 @@ std::unique_ptr<RedactInput> RedactInput::Open(const Source& source, const Optio
     throw DataError("{}: it is not a regular file, or a link to one", source.path);
   }
   std::optional<TableFormat> format;
-  if (!options.file_format) {
-    format = FormatOfPath(source.path);
-    if (format == TableFormat::kLines) format.reset();
-  } else if (options.file_format != "text") {
+  if (options.file_format.value_or("text") != "text")
     format = ParseTableFormat(*options.file_format);
-  }
-  if (format || (!options.columns.empty() && !source.is_from_folder)) {
+  const bool is_named_table =
+      !options.file_format &&
+      FormatOfPath(source.path).value_or(TableFormat::kLines) != TableFormat::kLines;
+  if (format || is_named_table || (!options.columns.empty() && !source.is_from_folder)) {
     return std::make_unique<TableInput>(source.path, format, options.columns);
   }
   return std::make_unique<DocumentInput>(source.path);

@@ -16,7 +16,7 @@ struct HeaderSearch {
   // As ParseDelimited(), in the dialect that suits this row best, which it returns.
   std::optional<Dialect> Parse(const Window& window, Record& record) const;
 
-  bool is_tsv;
+  std::string_view delimiters;  // Of two that suit a row equally, the first.
   // The names that are wanted. Without any, only the widths of rows tell.
   const std::vector<std::string>& columns;
   bool refuses_doubt;  // As in Dialect.

@@ -136,6 +136,7 @@ bool TableReader::Begin() {
   if (is_json()) format_ = KindOfJson();
   const bool is_delimited = format_ == TableFormat::kCsv || format_ == TableFormat::kTsv;
   if (is_delimited && FirstRowEndsInReturn(input_.buffered())) newline_ = '\r';
+  if (is_delimited) delimiters_ = Delimiters();
   return !input_.buffered().empty();
 }
 
@@ -158,6 +159,19 @@ TableFormat TableReader::KindOfJson() {
   if (format_ == TableFormat::kJsonLines) return *format_;
   ParseJsonLine(record_);
   return record_.fault.empty() ? TableFormat::kJsonLines : TableFormat::kJson;
+}
+
+std::string_view TableReader::Delimiters() {
+  constexpr std::string_view kAll = ",;\t|";
+  if (options_.format == TableFormat::kTsv) return "\t";
+  ParseLine({input_.buffered(), true, newline_});
+  if (NamesDelimiter(record_)) {
+    if (const size_t at = kAll.find(record_.bytes[4]); at != kNone) return kAll.substr(at, 1);
+  }
+  if (format_ == TableFormat::kCsv) return kAll;
+  // Some exports that are named .tsv hold no tab.
+  const bool has_tab = input_.buffered().substr(0, kLookAhead).find('\t') != kNone;
+  return has_tab ? "\t" : "\t,;|";
 }
 
 bool TableReader::FindHeader() {

@@ -69,10 +69,11 @@ class TableReader {
 
   Window window() const { return {input_.buffered(), input_.ended(), newline_}; }
   HeaderSearch header_search() const {
-    return {format_ == TableFormat::kTsv, options_.columns, options_.refuses_doubt};
+    return {delimiters_, options_.columns, options_.refuses_doubt};
   }
   TableFormat Recognise();
   TableFormat KindOfJson();
+  std::string_view Delimiters();
   bool IsSkipped() const;
   void CheckEncoding();
   void NameFields();
@@ -82,6 +83,7 @@ class TableReader {
   std::optional<TableFormat> format_;
   char newline_ = 0;  // Until the first line is seen.
   bool has_byte_order_mark_ = false;
+  std::string_view delimiters_;  // Those that the header may have.
   Dialect dialect_{};
   JsonDocument document_;
   std::optional<uint64_t> header_start_;  // In the file.

@@ -300,6 +300,55 @@ def test_titles_need_no_column(redact, model, delimiter, titles):
     assert results[-1]["column"] == model.redact("more")
 
 
+@pytest.mark.parametrize("delimiter", ",;|")
+@pytest.mark.parametrize("title", ["", "Staff\n"])
+def test_a_tsv_without_tabs_keeps_its_cells(redact, model, delimiter, title):
+    def table(change):
+        rows = [["harbour", "pilot"], ["0123456789", "0123456789"], ["pilot@example.com", TITLE]]
+        lines = [delimiter.join(map(change, row)) for row in rows]
+        return "\n".join([*map(change, title.split()), *lines])
+
+    name = write("a.tsv", table(str))
+    assert redact(name).stdout.decode() == table(model.redact)
+    whole_lines = "\n".join(model.redact(table(str).split("\n")))
+    assert (
+        redact(name, "--file-format", "tsv").stdout.decode() == whole_lines != table(model.redact)
+    )
+
+
+@pytest.mark.parametrize(
+    ("start", "delimiter", "cells"),
+    [
+        ("", ";", ["Name, first, last", "city"]),
+        ("", ";", ["1,5", "3,50"]),
+        ("sep=;\n", ";", ["a,b,c", "d"]),
+        ("", ",", ["id", "a;b"]),
+        ("", ",", ["1", "2"]),
+    ],
+)
+def test_the_delimiter_is_told_from_text_in_the_first_row(redact, start, delimiter, cells):
+    name = write("a.csv", start + "\n".join([delimiter.join(cells)] * 2))
+    done = redact(name, "--format", "json", "--include-text")
+    assert [result["text"] for result in json.loads(done.stdout)["results"]][-2:] == cells
+
+
+def test_a_tsv_of_one_column_keeps_its_commas(redact):
+    lines = ["name", "Smith, John", "Doe, Jane", "Roe, Ann"]
+    done = redact(write("a.tsv", "\n".join(lines)), "--format", "json", "--include-text")
+    assert [result["text"] for result in json.loads(done.stdout)["results"]][-3:] == lines[1:]
+
+
+@pytest.mark.parametrize("title", ["Note", "Note;", "Note;2024;"])
+def test_a_title_that_is_a_column_name_does_not_hide_that_column(redact, model, title):
+    done = redact(write("a.csv", f"{title}\nid;note;more\n1;{TITLE};x\n"), "--column", "note")
+    assert done.stdout.decode().endswith(f"\nid;note;more\n1;{model.redact(TITLE)};x\n")
+
+
+def test_a_broken_row_under_a_title_does_not_make_each_row_one_text(redact):
+    done = redact(write("a.csv", "Staff\nid;note\n1;a\n2;b;c\n3;d\n"), code=3)
+    assert b"line 4: the header has 2 fields" in done.stderr
+
+
 def test_a_bare_title_does_not_make_each_row_one_text(redact):
     done = redact(write("a.csv", "Staff\nid;note\n1;two"), "--format", "json", "--include-text")
     assert [result["text"] for result in json.loads(done.stdout)["results"]][-2:] == ["1", "two"]
