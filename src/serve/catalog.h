@@ -23,7 +23,7 @@ enum Ability : unsigned {
   kFillsMasks = 1 << 5,
   kEmbedsImages = 1 << 6,
   kClassifiesImages = 1 << 7,
-  kDoesOtherTask = 1 << 8,  // One that no API has its own form for.
+  kDoesOtherTask = 1 << 8,  // One that has no bit above.
   kRunsTensors = 1 << 9,
   kReadsText = 1 << 10,
   kReadsImages = 1 << 11,

@@ -61,14 +61,16 @@ Job TaskJob(const Call& call, const Served& served, Operation operation,
           SettingsOf(call).Flag("truncate", true)};
 }
 
-// "parameters" are the task's own keywords, and a result is what Python gives.
-Job OtherTask(const Call& call, const Served& served) {
-  constexpr size_t kMostBytes = 16384;
-  const auto parameters = call.body.Find("parameters");
-  const std::string options = parameters ? simdjson::minify(*parameters) : "{}";
-  if (options.size() > kMostBytes) throw UsageError("\"parameters\" has over {} bytes", kMostBytes);
-  return TaskJob(call, served, Running(served, options),
+// For a task that no API has a form for. Its settings and its result are Python's.
+Job PlainTask(const Call& call, const Served& served, const Fields& settings) {
+  return TaskJob(call, served, Running(served, RequestKeywords(settings)),
                  [](const Item& item) { return item.result.ToJson(); });
+}
+
+// Windows that advance by one token would multiply a request's work by their length.
+void RequireModestStride(const Fields& settings, std::string_view name, size_t window) {
+  if (settings.Find<size_t>(name) > window / 2)
+    throw UsageError("\"{}\" must be at most {}", name, window / 2);
 }
 
 Job Labels(const Call& call, const Served& served, const Fields& settings) {
@@ -129,9 +131,7 @@ Job ZeroShot(const Call& call, const Served& served, const Fields& settings) {
 Job Entities(const Call& call, const Served& served, const Fields& settings) {
   const std::string_view aggregation = settings.Text("aggregation_strategy").value_or("auto");
   const bool is_by_token = ParseAggregation(aggregation) == Aggregation::kNone;
-  Json options{{"aggregation", aggregation}};
-  if (const auto stride = settings.Find<size_t>("stride")) options["stride"] = *stride;
-  if (const auto offsets = settings.Text("offsets")) options["offsets"] = *offsets;
+  RequireModestStride(settings, "stride", served.model().info().max_tokens);
   using Names = std::vector<std::string_view>;
   const Names ignored = settings.Find<Names>("ignore_labels").value_or(Names{"O"});
   if (!is_by_token && std::ranges::count(ignored, "O") == 0) {
@@ -144,7 +144,8 @@ Job Entities(const Call& call, const Served& served, const Fields& settings) {
                        Quoted(entity.Member<std::string>("text")), entity.Member<size_t>("start"),
                        entity.Member<size_t>("end"));
   };
-  return TaskJob(call, served, Running(served, Dump(options)), [ignored, write](const Item& item) {
+  const RequestKeywords given(settings, {{"aggregation", "aggregation_strategy"}});
+  return TaskJob(call, served, Running(served, given), [ignored, write](const Item& item) {
     std::vector<std::reference_wrapper<const Plain>> kept;
     for (const Plain& entity : item.result.As<PlainList>()) {
       if (std::ranges::count(ignored, entity.Member<std::string>("label")) == 0)
@@ -156,20 +157,24 @@ Job Entities(const Call& call, const Served& served, const Fields& settings) {
 
 Job Answers(const Call& call, const Served& served, const Fields& settings) {
   constexpr size_t kMostAnswers = 100;
+  constexpr size_t kAnswerWindow = 384;
   const size_t count = settings.Count("top_k").value_or(1);
   if (count > kMostAnswers) throw UsageError("\"top_k\" must be at most {}", kMostAnswers);
-  settings.RequireUsual<size_t>("max_seq_len", 384);
+  settings.RequireUsual("max_seq_len", kAnswerWindow);
+  const size_t window = std::min(kAnswerWindow, served.model().info().max_tokens);
+  RequireModestStride(settings, "doc_stride", window);
   settings.RequireUsual<size_t>("max_question_len", 64);
   settings.RequireUsual("align_to_words", true);
-  const AnswerOptions options{
-      settings.Count("max_answer_len").value_or(AnswerOptions().max_answer_length),
-      settings.Flag("handle_impossible_answer"), settings.Find<size_t>("doc_stride"),
-      OffsetsOf(settings)};
+  RequestKeywords given(settings, {{"max_answer_length", "max_answer_len"},
+                                   {"allow_no_answer", "handle_impossible_answer"},
+                                   {"stride", "doc_stride"}});
+  // A long question shortens the windows' advance as a stride does.
+  const Operation operation = Answering(served, count, Taken<AnswerOptions>(given), window / 3);
   const auto write = [](const AnswerSpan& span) {
     return fmt::format(R"({{"answer":{},"score":{},"start":{},"end":{}}})", Quoted(span.answer),
                        span.score, span.start, span.end);
   };
-  return TaskJob(call, served, Answering(served, count, options), [write, count](const Item& item) {
+  return TaskJob(call, served, operation, [write, count](const Item& item) {
     return count == 1 ? write(item.answers[0]) : List(item.answers, write);
   });
 }
@@ -245,20 +250,13 @@ Outcome AnyTask(const Call& call) {
   }
   const Fields settings = SettingsOf(call);
   const Served& served = call.Choose(AbilitiesFor(call, settings));
-  if (served.Can(kDoesOtherTask)) return OtherTask(call, served);
   if (served.Can(kEmbeds)) return Embed(call);
   if (served.Can(kTags)) return Entities(call, served, settings);
   if (served.Can(kAnswers)) return Answers(call, served, settings);
   if (served.Can(kFillsMasks)) return Masks(call, served, settings);
-  if (served.Can(kEmbedsImages)) {
-    return Job{Embedding(served, {.dimensions = settings.Count("dimensions"),
-                                  .normalize = settings.Find<bool>("normalize")}),
-               ImageItems(call), [](const Job& job) {
-                 return Reply{.body = List(job.items,
-                                           [](const Item& item) { return Numbers(item.values); })};
-               }};
-  }
-  return (settings.Has("candidate_labels") ? ZeroShot : Labels)(call, served, settings);
+  if (served.Can(kClassifies | kRanks | kClassifiesImages))
+    return (settings.Has("candidate_labels") ? ZeroShot : Labels)(call, served, settings);
+  return PlainTask(call, served, settings);
 }
 
 }  // namespace ingot::serve

@@ -56,11 +56,12 @@ TextPair PairOf(const Model& model, Item& item, size_t most_second_tokens) {
 
 }  // namespace
 
-Operation Running(const Served& served, const std::string& options) {
+Operation Running(const Served& served, RequestKeywords given) {
   const Model& model = served.model();
   const TaskMethod& method = MethodOf(model.state().recipe().task);
-  Operation operation = Start(served, "run", options);
-  operation.run = [&model, &method, call = Prepare(model, method, options, {})](Items items) {
+  TaskCall call = method.prepare(model, given);
+  Operation operation = Start(served, "run", given.taken());
+  operation.run = [&model, &method, call = std::move(call)](Items items) {
     auto results = model.info().takes_images() ? call({.images = Gather(items, ImageOf)})
                    : method.reads_pairs() ? call({Gather(items, TextOf), Gather(items, SecondOf)})
                                           : call({Gather(items, TextOf)});
@@ -80,8 +81,7 @@ Operation Embedding(const Served& served, const EmbedOptions& options) {
     ForEachKind(all, has_ids, [&](Items items, bool are_ids) {
       const Embeddings result =
           are_ids ? model.Embed(Gather(items, [](const Item& item) { return item.ids; }), options)
-          : model.info().takes_images() ? model.Embed(Gather(items, ImageOf), options)
-                                        : model.Embed(Gather(items, TextOf), options);
+                  : model.Embed(Gather(items, TextOf), options);
       for (size_t i = 0; i < items.size(); ++i) {
         const auto row = std::span(result.values).subspan(i * result.dimensions, result.dimensions);
         items[i]->values.assign(row.begin(), row.end());
@@ -148,11 +148,18 @@ Operation Redacting(const Served& served) {
   return operation;
 }
 
-Operation Answering(const Served& served, size_t top_k, const AnswerOptions& options) {
+Operation Answering(const Served& served, size_t top_k, const AnswerOptions& options,
+                    size_t most_question_tokens) {
   Operation operation =
       Start(served, "answer", top_k, options.max_answer_length, options.allow_no_answer,
             options.stride, static_cast<int>(options.offsets));
-  operation.run = [&model = served.model(), top_k, options](Items items) {
+  operation.run = [&model = served.model(), top_k, options, most_question_tokens](Items items) {
+    const Tokenizer& tokenizer = model.state().tokenizer();
+    model.state().ForEachInput(0, items.size(), [&](size_t i) {
+      if (tokenizer.Split(items[i]->text, {.most_tokens = most_question_tokens + 1}).ids.size() >
+          most_question_tokens)
+        throw UsageError("a question has at most {} tokens", most_question_tokens);
+    });
     const auto question = [](const Item& item) { return Question{item.text, item.second}; };
     auto results = model.Answers(Gather(items, question), top_k, options);
     for (size_t i = 0; i < items.size(); ++i) items[i]->answers = std::move(results[i]);

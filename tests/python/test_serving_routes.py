@@ -1,14 +1,17 @@
 """Each route's exact shape, and what it refuses."""
 
+import base64
 import json
 import shutil
 import subprocess
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose
 
 import tiny_filter
+import tiny_image_models
 import tiny_models
 from comparisons import assert_ranked, by_label
 from served import Server, receive, wait_until
@@ -68,6 +71,8 @@ def tensors(**changes):
 
 
 INFER = "/v2/models/tensors/infer"
+WINDOW = tiny_models.POSITIONS
+ASKED = {"question": "a", "context": "a dog"}
 REFUSALS = [
     ("/embed", b'{"inputs": "a', 400, "not valid JSON"),
     ("/embed", b'{"inputs": "\xff"}', 400, "UTF-8"),
@@ -92,7 +97,11 @@ REFUSALS = [
     ("/models/mood/predict", {"inputs": ["a", "b", "c"]}, 422, "a pair"),
     ("/models/mood/predict", {"text": " \n"}, 400, "blank"),
     ("/models/mood/predict", {"text": "a", "metadata": 1}, 400, "object"),
-    ("/models/names", {"inputs": "a", "parameters": {"stride": 500}}, 422, "stride"),
+    ("/models/names", {"inputs": "a", "parameters": {"stride": WINDOW // 2 + 1}}, 422, "at most"),
+    ("/models/names", {"inputs": "a", "categories": ["a" * 20_000]}, 422, "over 16384 bytes"),
+    ("/models/names", {"inputs": "a", "categories": 1}, 422, "needs a list"),
+    ("/models/answer", {"inputs": ASKED, "doc_stride": WINDOW // 2 + 1}, 422, "at most"),
+    ("/models/answer", {"inputs": ASKED | {"question": "a " * (WINDOW // 2)}}, 422, "at most"),
     ("/models/nli", {"inputs": "a", "candidate_labels": ["a" * 1001]}, 422, "1000 bytes"),
     ("/models/nli", {"inputs": ["a"] * 200, "candidate_labels": ["a"] * 100}, 422, "times"),
     ("/rerank", {"query": "a" * 200_000, "texts": ["a"]}, 422, "bytes"),
@@ -115,6 +124,46 @@ REFUSALS = [
 def test_refusals(server, path, body, status, cause):
     reply = server.call(path, body)
     assert (reply.status, cause in json.dumps(reply.body)) == (status, True), reply.body
+
+
+def test_a_task_without_an_api_takes_its_own_keywords(tmp_path):
+    model, processor = tiny_image_models.save("vit", "Model", tmp_path)
+    files = tiny_image_models.photographs()[:2]
+    with torch.no_grad():
+        expected = model(tiny_image_models.pixel_values(processor, files)).pooler_output.numpy()
+    short = expected[:, :4] / np.linalg.norm(expected[:, :4], axis=1, keepdims=True)
+    inputs = [base64.b64encode(file).decode() for file in files]
+    options = {"dimensions": 4, "normalize": True}
+    with Server(tmp_path, "--compute", "fp32") as server:
+        assert_allclose(server.ok("/", files[0]), expected[0], atol=TOLERANCE)
+        for body in {"parameters": options}, options:
+            assert_allclose(server.ok("/", body | {"inputs": inputs}), short, atol=TOLERANCE)
+        assert (
+            "needs a count" in server.call("/", {"inputs": inputs, "dimensions": -1}).body["error"]
+        )
+
+
+def test_entities_of_chosen_categories(server):
+    every = server.ok("/models/names", {"inputs": TEXTS[0]})
+    chosen = every[0]["entity_group"]
+    for categories in chosen, [chosen]:
+        found = server.ok("/models/names", {"inputs": TEXTS[0], "categories": categories})
+        assert found == [entity for entity in every if entity["entity_group"] == chosen] != every
+
+
+def test_a_request_cannot_name_a_file(tmp_path):
+    tiny_filter.save(tmp_path)
+    moves = ["background_stay", "background_to_start", "inside_to_continue", "inside_to_end"]
+    moves += ["end_to_background", "end_to_start"]
+    biases = {f"transition_bias_{move}": 0 for move in moves}
+    valid = tmp_path / "biases.json"
+    valid.write_text(json.dumps({"operating_points": {"default": {"biases": biases}}}))
+    with Server(tmp_path) as server:
+        for option in {"calibration": str(valid)}, {"calibration": str(tmp_path / "absent")}:
+            for body in {"parameters": option}, option:
+                reply = server.call("/", body | {"inputs": "a"})
+                assert reply.status == 422
+                assert reply.body["error"] == "calibration names a file, which is not taken here"
 
 
 def test_redaction(server):
