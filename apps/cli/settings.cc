@@ -60,7 +60,8 @@ std::vector<std::string> Settings::Split(const std::string& key, const std::stri
 void Settings::RefuseOthers(const std::string& task) const {
   for (const auto& [key, values] : values_) {
     if (std::ranges::find(known_, key) != known_.end()) continue;
-    throw UsageError("{} has no {} {:?}. It takes {}", task, option_, key, fmt::join(known_, ", "));
+    throw UsageError("{} has no {} {:?}. It takes {}", task, option_, key,
+                     known_.empty() ? "none" : fmt::to_string(fmt::join(known_, ", ")));
   }
 }
 

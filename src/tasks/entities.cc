@@ -48,7 +48,11 @@ void TakeKeywords(Keywords& given, EntityOptions& options) {
   given.Take("aggregation", options.aggregation, ParseAggregation);
   given.Take("offsets", options.offsets);
   given.Take("stride", options.stride);
-  given.Take("categories", options.categories);
+  std::optional<std::vector<std::string>> categories;
+  given.Take("categories", categories);
+  if (categories && categories->empty())
+    throw UsageError("categories is empty; leave it out to choose them all");
+  options.categories = categories.value_or(options.categories);
   given.Take("calibration", options.calibration);
 }
 

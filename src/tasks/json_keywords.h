@@ -5,7 +5,8 @@
 
 namespace ingot {
 
-// The members of a JSON object. One that is null counts as absent.
+// The members of a JSON object. One that is null counts as absent, and a string may stand for a
+// list of one.
 class JsonKeywords : public Keywords {
  public:
   JsonKeywords(std::string_view json, Customs customs);

@@ -22,9 +22,11 @@ JsonKeywords::JsonKeywords(std::string_view json, Customs customs)
 }
 
 bool JsonKeywords::Read(const std::string& key, Target target) try {
-  const Json value = std::exchange(left_[key], nullptr);
+  Json value = std::exchange(left_[key], nullptr);
   left_.erase(key);
   if (value.is_null()) return false;
+  if (std::holds_alternative<std::vector<std::string>*>(target) && value.is_string())
+    value = Json::array({value});
   if (std::holds_alternative<size_t*>(target) && !value.is_number_unsigned())
     throw UsageError("{} must be a whole number", key);
   std::visit([&](auto* field) { value.get_to(*field); }, target);

@@ -246,6 +246,16 @@ def test_run_gives_what_the_method_of_the_task_gives(head, load):
     assert model.run(*first, texts[0], **options) == expected[0]
 
 
+@pytest.mark.parametrize("shape", [str, lambda name: {name}, lambda name: iter([name])])
+def test_run_takes_a_list_in_any_shape_that_the_method_takes(load, shape):
+    model = load("token")
+    every = model.entities(TEXTS[0])
+    label = every[0]["label"]
+    expected = [entity for entity in every if entity["label"] == label]
+    assert model.run(TEXTS[0], categories=shape(label)) == expected
+    assert model.entities(TEXTS[0], categories=shape(label)) == expected
+
+
 def test_run_ranks_the_documents_of_each_query(load):
     model = load("sequence", labels=("LABEL_0",))
     later = [r | {"index": r["index"] + 3} for r in model.rerank("city", TEXTS, top_k=2)]
@@ -298,6 +308,7 @@ def test_a_failure_names_its_input_and_does_not_quote_it(head, fault, tmp_path):
         ("none", lambda m: m.run("a", dimensions=object()), ingot.UsageError, "type object"),
         ("none", lambda m: m.run("a", "b"), ingot.UsageError, "no pairs"),
         ("none", lambda m: m.rerank("\ud800", "a"), ingot.DataError, "query.*surrogate"),
+        ("token", lambda m: m.run("a", categories=[]), ingot.UsageError, "categories is empty"),
         ("span", lambda m: m.run("a"), ingot.UsageError, 'pairs.*"context"'),
         ("words", lambda m: m.fill_mask([], top_k=-1), ingot.UsageError, "whole number"),
         ("sequence", lambda m: m.classify("a"), ingot.UsageError, "needs labels"),

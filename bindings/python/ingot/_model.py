@@ -62,18 +62,13 @@ def _is_single(inputs: object) -> bool:
     return isinstance(inputs, str | bytes | os.PathLike)
 
 
-def _categories(categories: Texts | None) -> tuple[str, ...] | None:
-    chosen = None if categories is None else _as_tuple(categories)
-    if chosen == ():
-        raise UsageError("categories is empty; None chooses them all")
-    return chosen
-
-
 def _for_json(option: object) -> object:
     if isinstance(option, np.generic | np.ndarray):
         return option.tolist()
     if isinstance(option, os.PathLike):
         return os.fsdecode(option)
+    if isinstance(option, Iterable) and not isinstance(option, bytes):
+        return list(option)
     raise UsageError(f"an option cannot be of the type {type(option).__name__}")
 
 
@@ -190,7 +185,7 @@ class Model:
     ) -> Any:
         """Returns each input's labels, best first. An NLI model chooses among `labels`."""
         options = {
-            "labels": None if labels is None else _as_tuple(labels),
+            "labels": labels,
             "hypothesis_template": hypothesis_template,
             "multi_label": multi_label,
             "raw_scores": raw_scores,
@@ -231,7 +226,7 @@ class Model:
             "aggregation": aggregation,
             "stride": stride,
             "offsets": offsets,
-            "categories": _categories(categories),
+            "categories": categories,
             "calibration": calibration,
         }
         return self._run("entities", texts, None, options)
@@ -255,7 +250,7 @@ class Model:
             "placeholder": placeholder,
             "aggregation": aggregation,
             "stride": stride,
-            "categories": _categories(categories),
+            "categories": categories,
             "calibration": calibration,
         }
         return self._run("redact", texts, None, options)
