@@ -44,16 +44,18 @@ std::optional<Json> Fingerprint(const Options& options, Format format, const Mod
     std::error_code error;
     if (path == "-" || !std::filesystem::is_regular_file(path, error)) return std::nullopt;
     input.push_back(HashFile(path));
+    if (job.takes_images() && !options.kept.empty()) input.push_back(path);
   }
-  const Json settings = {format,
-                         options.column.value_or(""),
-                         options.file_format.value_or(""),
-                         options.kept,
-                         options.inputs,
-                         options.params,
-                         options.records_errors,
-                         model.task,
-                         model.compute};
+  Json settings = {format,
+                   options.column.value_or(""),
+                   options.file_format.value_or(""),
+                   options.kept,
+                   options.inputs,
+                   options.params,
+                   options.records_errors,
+                   model.task,
+                   model.compute};
+  for (const std::filesystem::path& path : job.option_files()) settings.push_back(HashFile(path));
   const Json identity = {model.revision ? *model.revision : FirstResult(options, job),
                          model.runtime, model.max_tokens};
   return Json{

@@ -24,6 +24,7 @@ Job::Job(const Model& model, const Options& options, Format format) {
     TakeInputs(inputs);
   }
   call_ = method_->prepare(model, params);
+  option_files_ = params.files();
   inputs.RefuseOthers(task);
   params.RefuseOthers(task);
   if (shows_text && params.Has("offsets"))

@@ -39,6 +39,8 @@ class Job {
   size_t dimensions() const { return dimensions_; }
   // If so, a row's text is the path of one.
   bool takes_images() const { return piped_ != nullptr; }
+  // Those that --param names, whose contents affect the results.
+  const std::vector<std::filesystem::path>& option_files() const { return option_files_; }
 
   // Gives each row a result or an error.
   void Run(std::span<Row> rows) const;
@@ -55,6 +57,7 @@ class Job {
   std::optional<Input> partner_;
   std::optional<size_t> ranked_;
   size_t dimensions_ = 0;
+  std::vector<std::filesystem::path> option_files_;
   std::shared_ptr<PipedImage> piped_;
 };
 

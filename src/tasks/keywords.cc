@@ -7,7 +7,7 @@ namespace ingot {
 void Keywords::Take(const std::string& key, std::optional<std::filesystem::path>& field) {
   Take(key, field, [&](const std::string& path) {
     if (!customs_.takes_paths) throw UsageError("{} names a file, which is not taken here", key);
-    return path;
+    return files_.emplace_back(path);
   });
 }
 

@@ -39,6 +39,9 @@ class Keywords {
     if (std::string name; Read(key, &name)) field = parse(name);
   }
 
+  // The files that the options taken so far name.
+  const std::vector<std::filesystem::path>& files() const { return files_; }
+
  protected:
   using Target = std::variant<bool*, size_t*, std::string*, std::vector<std::string>*>;
   // Whether the key was given. A value of another type is a usage error.
@@ -46,6 +49,7 @@ class Keywords {
 
  private:
   Customs customs_;
+  std::vector<std::filesystem::path> files_;
 };
 
 // Those of the typed methods, each in its task's file.

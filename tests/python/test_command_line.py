@@ -17,7 +17,9 @@ import numpy as np
 import pytest
 
 import ingot
+import tiny_filter
 import tiny_models
+from span_reference import NO_BIASES
 
 TEXTS = ["a dog", 'say "hi", then; go', "two\nlines", "é 中文", "tab\there", "", "[a,b]"]
 
@@ -368,6 +370,15 @@ def test_resuming_refuses_a_change(embedder):
     tiny_models.save(Path("model"), "bert", seed=1)
     assert "model changed" in failure(*arguments, code=2)
     assert os.path.getsize("v.npy.partial") == 9000
+
+
+def test_resuming_refuses_a_changed_file_that_an_option_names():
+    tiny_filter.save(Path("model"))
+    arguments = ["./model", "--file", write("a.txt", "a\n" * 900), "-o", "a.jsonl", "--resume"]
+    arguments += ["--param", "calibration=" + write("b.json", tiny_filter.calibration(NO_BIASES))]
+    run(*arguments, code=5, **limited_to(9000))
+    write("b.json", tiny_filter.calibration(NO_BIASES | {"end_to_start": 0.001}))
+    assert "options changed" in failure(*arguments, code=2)
 
 
 def test_a_slow_pipe_gets_each_result_at_once(embedder):

@@ -150,6 +150,15 @@ def test_the_command_reads_files_folders_and_standard_input(resnet, album):
     assert [line.split()[0] for line in lines[1:]] == [one["label"] for one in expected[0][:5]]
 
 
+def test_resuming_refuses_a_renamed_image_whose_name_is_kept(resnet, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(FILES[0])
+    (tmp_path / "z.jpg").write_bytes(b"no image, so the run stops")
+    arguments = [resnet, "--file", tmp_path, "--keep", "file", "-o", tmp_path / "o", "--resume"]
+    assert run(*arguments).returncode == 3
+    (tmp_path / "a.jpg").rename(tmp_path / "b.jpg")
+    assert b"input changed" in run(*arguments).stderr
+
+
 def test_a_link_to_a_folder_is_followed_unless_it_loops(resnet, album, tmp_path_factory):
     folder = tmp_path_factory.mktemp("links")
     (folder / "album").symlink_to(album[0].parent)

@@ -16,6 +16,7 @@ import tiny_models
 from comparisons import assert_ranked, by_label
 from served import Server, receive, wait_until
 from served_models import TEXTS
+from span_reference import NO_BIASES
 
 TOLERANCE = 5e-5
 
@@ -153,11 +154,8 @@ def test_entities_of_chosen_categories(server):
 
 def test_a_request_cannot_name_a_file(tmp_path):
     tiny_filter.save(tmp_path)
-    moves = ["background_stay", "background_to_start", "inside_to_continue", "inside_to_end"]
-    moves += ["end_to_background", "end_to_start"]
-    biases = {f"transition_bias_{move}": 0 for move in moves}
     valid = tmp_path / "biases.json"
-    valid.write_text(json.dumps({"operating_points": {"default": {"biases": biases}}}))
+    valid.write_text(tiny_filter.calibration(NO_BIASES))
     with Server(tmp_path) as server:
         for option in {"calibration": str(valid)}, {"calibration": str(tmp_path / "absent")}:
             for body in {"parameters": option}, option:
