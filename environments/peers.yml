@@ -17,7 +17,6 @@ dependencies:
       - openai==3.77.*
       - openvino==2026.5.*
       - pillow==13.*
-      - playwright==1.66.*
       - pytest==9.2.*
       - ray[data]==2.61.*
       - sentence-transformers==6.3.*
