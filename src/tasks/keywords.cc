@@ -18,7 +18,7 @@ void Keywords::Take(const std::string& key, Offsets& field) {
 
 JsonKeywords::JsonKeywords(std::string_view json, Customs customs)
     : Keywords(customs), left_(Json::parse(json, nullptr, /*allow_exceptions=*/false)) {
-  if (!left_.is_object()) throw UsageError("the options are not a JSON object");
+  if (!left_.is_object()) throw UsageError("the options are not a JSON object in valid Unicode");
 }
 
 bool JsonKeywords::Read(const std::string& key, Target target) try {
