@@ -39,10 +39,10 @@ environment() (
   echo "$prefix"
 )
 
-# Puts the compiler on PATH and sets $toolchain to its environment.
+# Puts the compiler and its binutils on PATH, and sets $toolchain to its environment.
 use_toolchain() {
   toolchain=$(environment toolchain environment.yml)
-  export PATH=$toolchain/bin:$PATH CCACHE_BASEDIR=$root
+  export PATH=$toolchain/bin:$toolchain/x86_64-conda-linux-gnu/bin:$PATH CCACHE_BASEDIR=$root
 }
 
 # Usage: configure SOURCE FOLDER [OPTION...]. Starts afresh if the toolchain or an option changed.
