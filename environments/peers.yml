@@ -4,6 +4,7 @@ channels:
 dependencies:
   - python=3.12
   - pytorch-cpu=2.13
+  - curl  # For the examples of the docs.
   - pip
   - pip:
       - cohere==7.4.*

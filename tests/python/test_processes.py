@@ -87,6 +87,8 @@ def test_a_pickle_pins_the_commit():
 
 def test_ctrl_c_ends_a_long_call_and_leaves_it_usable(model, session):
     """Either call would take many minutes."""
+    # A shell starts its background jobs with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     feed = {"n": np.array(9_000_000), "x": np.eye(200, dtype=np.float32)}
     slow = ingot.load("sentence-transformers/all-MiniLM-L6-v2")
     for call in (lambda: session.run(None, feed), lambda: slow.embed(["a dog " * 120] * 200_000)):
